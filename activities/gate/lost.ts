@@ -1,0 +1,35 @@
+import { type RetryPolicy, retryPolicy } from '../../core/decisions/outcome.js';
+import { type Call, type Operation, openCalls } from '../../core/state/run.js';
+import type { Lease } from '../../trail/lease.js';
+import type { Trail } from '../../trail/trail.js';
+import { appendResult } from './record.js';
+
+/** A live worker closes each call at its timeout. One that has not, this much later, never will. */
+const OVERDUE_MS = 60_000;
+
+/** Closes those open calls of a run, or of one operation, whose worker is lost. Returns how many stay open. */
+export async function closeLostCalls(
+  { journal }: Trail,
+  lease: Lease,
+  runId: string,
+  only?: { operationId: string; retry: RetryPolicy },
+): Promise<number> {
+  const all = await journal.read(runId, openCalls);
+  const open = all.filter(({ prepared }) => !only || prepared.operationId === only.operationId);
+  let left = 0;
+  for (const { prepared, startedAt } of open) {
+    const overdue = Date.now() > startedAt + prepared.timeoutMs + OVERDUE_MS;
+    if (!overdue && !(await lease.isLost(prepared.leaseId))) {
+      left++;
+      continue;
+    }
+    await journal.write(runId, (run) => {
+      const operation = run.state.operations.get(prepared.operationId) as Operation;
+      const message = 'The worker was lost while the call was out.';
+      const durationMs = Math.max(0, run.now - startedAt);
+      const lost = { ending: 'perhaps-executed', category: 'lost_worker', message, durationMs } as const;
+      appendResult(run, operation, operation.calls[prepared.attempt - 1] as Call, lost, only?.retry ?? retryPolicy());
+    });
+  }
+  return left;
+}

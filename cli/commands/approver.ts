@@ -1,0 +1,92 @@
+import { type Command, Option } from 'commander';
+import type { ApprovalView, OperationView, RunView } from '../../client/index.js';
+import type { BudgetSettings } from '../../core/definitions/agent.js';
+import { LedgerunError } from '../../core/errors.js';
+import { approvalStatuses } from '../../core/state/run.js';
+import { all, budgetOf, type Common, command, connect, json, withBudgetOptions } from '../options.js';
+import { approvalCard } from '../output/approval.js';
+import { operationTree, runStatus } from '../output/run.js';
+import { print } from '../output/text.js';
+
+interface Reasoned extends Common {
+  reason?: string;
+}
+
+export function addApproverCommands(program: Command): void {
+  command(program, 'approvals', 'list approval requests')
+    .addOption(new Option('--status <status>').choices([...approvalStatuses, 'all']).default('pending'))
+    .option('--run <run>', 'only those of one run')
+    .action(async (options: Common & { status: ApprovalView['status'] | 'all'; run?: string }) => {
+      const client = connect(options);
+      const query = { status: options.status === 'all' ? undefined : options.status, run: options.run, limit: 200 };
+      const approvals = await all('approvals', (after?: string) => client.approvals.list({ ...query, after }));
+      print(options, { approvals, next: null }, () => approvals.map(approvalCard).join('\n\n') || 'There are none.');
+    });
+
+  command(program, 'approve <approval>', 'approve a request')
+    .option('--digest <digest>', 'approve only if the request has this digest')
+    .option('--reason <text>', 'why, for the record')
+    .action(async (id: string, options: Reasoned & { digest?: string }) => {
+      const { approvals } = connect(options);
+      // A request never changes, so its id stands for its digest.
+      const digest = options.digest ?? (await approvals.get(id)).digest;
+      print(options, await approvals.approve(id, { digest, reason: options.reason }), approvalCard);
+    });
+
+  command(program, 'deny <approval>', 'deny a request')
+    .option('--reason <text>', 'why; the agent reads this')
+    .action(async (id: string, options: Reasoned) => {
+      print(options, await connect(options).approvals.deny(id, { reason: options.reason }), approvalCard);
+    });
+
+  command(program, 'revoke <run>', 'stop a run: no call is admitted afterwards')
+    .option('--reason <text>', 'why, for the record')
+    .action(async (id: string, options: Reasoned) => {
+      print(options, await connect(options).runs.revoke(id, { reason: options.reason }), runLine);
+    });
+
+  withBudgetOptions(command(program, 'resume <run>', 'let a paused run go on, under new limits for the whole run'))
+    .option('--reason <text>', 'why, for the record')
+    .action(async (id: string, options: Reasoned & BudgetSettings) => {
+      print(
+        options,
+        await connect(options).runs.resume(id, { budget: budgetOf(options), reason: options.reason }),
+        runLine,
+      );
+    });
+
+  command(program, 'settle [operation]', 'say how a write with an unknown outcome ended; alone, list those writes')
+    .addOption(new Option('--outcome <outcome>').choices(['succeeded', 'failed']))
+    .option('--result <json>', 'what the agent is told that the write returned', json)
+    .option('--reason <text>', 'how you know')
+    .action(settle);
+}
+
+async function settle(
+  id: string | undefined,
+  options: Reasoned & { outcome?: 'succeeded' | 'failed'; result?: unknown },
+): Promise<void> {
+  const { outcome, result, reason } = options;
+  const { writes } = connect(options);
+  if (id === undefined && !outcome) {
+    const operations = await all('operations', (after?: string) => writes.list({ status: 'unknown', after }));
+    return print(
+      options,
+      { operations, next: null },
+      () => operations.map(writeCard).join('\n\n') || 'No outcome is unknown.',
+    );
+  }
+  if (id === undefined || !outcome || !reason) {
+    const usage = `ledgerun settle ${id ?? 'OPERATION'} --outcome succeeded|failed --reason "what you saw"`;
+    throw new LedgerunError('invalid', `Check at the vendor whether the write took place, then: ${usage}`);
+  }
+  print(options, await writes.settle(id, { outcome, result, reason }), writeCard);
+}
+
+function writeCard(operation: OperationView): string {
+  return `${operation.runId}\n${operationTree([operation])}`;
+}
+
+function runLine(run: RunView): string {
+  return `${run.id} ${runStatus(run)}`;
+}

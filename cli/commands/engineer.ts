@@ -1,0 +1,68 @@
+import { type Command, Option } from 'commander';
+import type { Verification } from '../../client/index.js';
+import type { RunsQuery } from '../../core/schemas/requests.js';
+import { runStatuses } from '../../core/state/run.js';
+import { all, type Common, command, connect, pages, wholeNumber } from '../options.js';
+import { eventLine } from '../output/event.js';
+import { runReport, runTable } from '../output/run.js';
+import { count, dim, paint, print, safe, say } from '../output/text.js';
+
+const limit = 1000;
+
+export function addEngineerCommands(program: Command): void {
+  command(program, 'runs', 'list runs, newest first')
+    .option('--agent <name>')
+    .addOption(new Option('--status <status>').choices(runStatuses))
+    .option('--work <ref>')
+    .option('--label <key=value>')
+    .option('--subject <id>')
+    .option('--since <date>', 'started at or after')
+    .option('--until <date>', 'started before')
+    .option('--limit <n>', 'how many (default: 50)', wholeNumber)
+    .option('--after <run>', 'go on after this run')
+    .action(async ({ json, data, ...query }: Common & RunsQuery) => {
+      print({ json }, await connect({ data }).runs.list(query), ({ runs, next }) => {
+        if (runs.length === 0) return 'There are none. Launch one with: ledgerun run AGENT INPUT';
+        return runTable(runs) + (next ? dim(`\nFor more, add: --after ${next}`) : '');
+      });
+    });
+
+  command(program, 'show <run>', "draw a run's operations and attempts").action(async (id: string, options: Common) => {
+    const { runs } = connect(options);
+    const [run, operations] = await Promise.all([
+      runs.get(id),
+      all('operations', (after?: string) => runs.operations(id, { after, limit })),
+    ]);
+    print(options, { ...run, operations }, () => runReport(run, operations));
+  });
+
+  command(program, 'events <run>', "print a run's journal")
+    .option('--after <seq>', 'start after this event', wholeNumber)
+    .option('--follow', 'go on until the run ends; with --json, one event a line')
+    .action(async (id: string, options: Common & { after?: number; follow?: boolean }) => {
+      const { runs } = connect(options);
+      const page = (after = options.after): ReturnType<typeof runs.events> => runs.events(id, { after, limit });
+      if (options.follow) for await (const event of runs.follow(id, options)) print(options, event, eventLine);
+      else if (options.json) print(options, { events: await all('events', page), next: null }, String);
+      else for await (const { events } of pages(page)) say(events.map(eventLine).join('\n'));
+    });
+
+  command(program, 'verify', 'check every event and all content, and name the first bad event')
+    .option('--run <run>', 'only this run')
+    .action(async (options: Common & { run?: string }) => {
+      const { LEDGERUN_URL: url, LEDGERUN_DATABASE_URL: database } = process.env;
+      const result =
+        url && !database && options.data === undefined
+          ? await connect(options).verify({ run: options.run })
+          : await (await import('../local/store.js')).verify(options);
+      print(options, result, verdict);
+      if (!result.ok) process.exitCode = 1;
+    });
+}
+
+function verdict({ ok, runs, events, content, faults }: Verification): string {
+  if (ok)
+    return `${paint('green', 'Verified')}: ${count(runs, 'run')}, ${count(events, 'event')}, ${count(content, 'piece')} of content.`;
+  const lines = faults.map(({ runId, seq, problem }) => `Event ${seq} of ${safe(runId)} ${problem}.`);
+  return [`${paint('red', 'Verification failed')}.`, ...lines].join('\n');
+}

@@ -1,0 +1,52 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { ProcessOptions } from '../local/processes.js';
+import type { TokenOptions } from '../local/store.js';
+import { type Common, command, wholeNumber } from '../options.js';
+
+// These open the store or load Temporal's SDK, which the other commands should not have to wait for.
+const processes = () => import('../local/processes.js');
+const store = () => import('../local/store.js');
+
+export function addOperatorCommands(program: Command): void {
+  program
+    .command('init [dir]')
+    .description('write a first ledgerun.config.ts')
+    .option('--json', 'print JSON')
+    .action(async (dir: string | undefined, options: Common) =>
+      (await import('../local/init.js')).init(dir ?? '.', options),
+    );
+
+  withPort(
+    withConfig(command(program, 'dev', 'run worker, API and Temporal in one go, with all data in one folder')),
+  ).action(async (options: ProcessOptions) => (await processes()).dev(options));
+
+  withConfig(command(program, 'worker', 'run agents, against the Temporal at TEMPORAL_ADDRESS')).action(
+    async (options: ProcessOptions) => (await processes()).worker(options),
+  );
+
+  withPort(withConfig(command(program, 'serve', 'serve the API, against the Temporal at TEMPORAL_ADDRESS')))
+    .option('--host <address>', 'where to listen', '127.0.0.1')
+    .action(async (options: ProcessOptions) => (await processes()).serve(options));
+
+  const tokens = program.command('tokens').description('manage API tokens, directly in the store');
+  command(tokens, 'create <name>', 'make a token for a person or service, and print it once')
+    .option('--tenant <name>', 'whose runs it sees', 'default')
+    .option('--service', 'it is for a program, not a person')
+    .action(async (name: string, options: TokenOptions) => (await store()).createToken(name, options));
+  command(tokens, 'list', 'list tokens').action(async (options: Common) => (await store()).listTokens(options));
+  command(tokens, 'revoke <id>', 'make a token useless').action(async (id: string, options: Common) =>
+    (await store()).revokeToken(id, options),
+  );
+}
+
+function withConfig(target: Command): Command {
+  return target.option('--config <file>', 'the config', 'ledgerun.config.ts');
+}
+
+function withPort(target: Command): Command {
+  const port = (text: string): number => {
+    if (wholeNumber(text) > 65535) throw new InvalidArgumentError('It must be at most 65535.');
+    return Number(text);
+  };
+  return target.option('--port <n>', 'the port of the API; 0 picks a free one', port, 7700);
+}

@@ -1,0 +1,68 @@
+import { text as readAll } from 'node:stream/consumers';
+import type { Command } from 'commander';
+import type { BudgetSettings } from '../../core/definitions/agent.js';
+import { LedgerunError } from '../../core/errors.js';
+import { budgetOf, type Common, command, connect, json, keyValue, repeated, withBudgetOptions } from '../options.js';
+import { runStatus } from '../output/run.js';
+import { dim, note, print } from '../output/text.js';
+import { watch } from '../watch.js';
+
+interface RunOptions extends Common, BudgetSettings {
+  work?: string;
+  context?: unknown;
+  label?: Record<string, string>;
+  subject?: string[];
+  purpose?: string;
+  key?: string;
+  detach?: boolean;
+}
+
+export function addPlatformCommands(program: Command): void {
+  withBudgetOptions(
+    command(program, 'run <agent> <input>', 'launch a run and follow it; "-" reads the input from a pipe'),
+  )
+    .option('--work <ref>', 'the ticket or change request that explains the run')
+    .option('--context <json>', 'facts for the tools, which the model cannot change', json)
+    .option('--label <key=value>', 'a label; may be repeated', keyValue)
+    .option('--subject <id>', 'whose personal data the run handles; may be repeated', repeated)
+    .option('--purpose <text>', 'what the data is used for')
+    .option('--key <key>', 'an idempotency key: the same launch again gives the same run')
+    .option('--detach', "print the run's id and leave")
+    .action(async (agent: string, input: string, options: RunOptions) => {
+      const { work, context, label: labels, subject: subjects, purpose } = options;
+      const client = connect(options);
+      const request = {
+        agent,
+        input: await textOf(input),
+        work,
+        context,
+        labels,
+        subjects,
+        purpose,
+        budget: budgetOf(options),
+      };
+      const run = await client.runs.launch(request, { idempotencyKey: options.key });
+      if (options.detach) return print(options, run, ({ id }) => id);
+      note(dim(`${run.id} goes on without this terminal.`));
+      // With --key the run may be an earlier one, which is shown from its start.
+      await watch(client, { ...run, seq: 0 }, options);
+    });
+
+  command(program, 'send <run> [text]', 'send a message to a conversation and follow it to the answer')
+    .option('--close', 'end the conversation, after the message if there is one')
+    .option('--detach', 'do not wait for the answer')
+    .action(
+      async (runId: string, text: string | undefined, options: Common & { close?: boolean; detach?: boolean }) => {
+        if (text === undefined && !options.close) throw new LedgerunError('invalid', 'Give a message, or --close.');
+        const client = connect(options);
+        const sent = text === undefined ? undefined : await client.runs.send(runId, await textOf(text));
+        const run = options.close ? await client.runs.close(runId) : (sent as NonNullable<typeof sent>);
+        if (options.detach) print(options, run, () => `${run.id} ${runStatus(run)}`);
+        else await watch(client, run, options);
+      },
+    );
+}
+
+async function textOf(argument: string): Promise<string> {
+  return argument === '-' ? readAll(process.stdin) : argument;
+}

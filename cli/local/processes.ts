@@ -1,0 +1,86 @@
+import { listen } from '../../server/listen.js';
+import { loadConfig } from '../../worker/config-file.js';
+import { locateStore } from '../../worker/data-folder.js';
+import { startDev } from '../../worker/dev.js';
+import { createLog } from '../../worker/log.js';
+import type { Runtime, RuntimeOptions } from '../../worker/runtime.js';
+import { temporalFromEnv } from '../../worker/temporal/settings.js';
+import { type Common, dataFolder } from '../options.js';
+import { fields, note, paint, print } from '../output/text.js';
+
+export interface ProcessOptions extends Common {
+  config: string;
+  port: number;
+  host: string;
+}
+
+export async function dev(options: ProcessOptions): Promise<void> {
+  const shared = await settings(options, 'warn');
+  const folder = dataFolder(options);
+  const temporal = process.env.TEMPORAL_ADDRESS ? shared.temporal : undefined;
+  const runtime = await startDev({ ...shared, temporal, folder, port: options.port });
+  const { url, token, temporalAddress } = runtime;
+  const agents = shared.config.agents.map(({ name }) => name);
+  const data = options.data === undefined ? '' : ` --data ${options.data}`;
+  await untilStopped(runtime, () =>
+    print(options, { url, token }, () => {
+      const facts = fields({
+        api: url,
+        token: `in ${folder}/token`,
+        temporal: temporalAddress,
+        agents: agents.join(', '),
+      });
+      return `${paint('green', 'ledgerun is ready.')}\n${facts}\n\nIn another terminal: npx ledgerun run ${agents[0]} "…"${data}`;
+    }),
+  );
+}
+
+export async function worker(options: ProcessOptions): Promise<void> {
+  const runtime = await start({ ...(await settings(options, 'info')), work: true });
+  const { taskQueue } = runtime.temporal;
+  await untilStopped(runtime, () =>
+    print(options, { taskQueue }, () => `The worker is ready, on task queue ${taskQueue}.`),
+  );
+}
+
+export async function serve(options: ProcessOptions): Promise<void> {
+  const shared = await settings(options, 'info');
+  const listener = await listen(options.host, options.port);
+  const runtime = await start({ ...shared, work: false, listener });
+  await untilStopped(runtime, () => print(options, { url: listener.url }, ({ url }) => `The API is ready at ${url}.`));
+}
+
+async function settings(options: ProcessOptions, logLevel: string): Promise<Omit<RuntimeOptions, 'work'>> {
+  return {
+    log: createLog(logLevel),
+    config: await loadConfig(options.config),
+    store: locateStore(dataFolder(options), { create: true }),
+    temporal: temporalFromEnv(),
+    taskQueue: process.env.LEDGERUN_TASK_QUEUE || undefined,
+  };
+}
+
+async function start(options: RuntimeOptions): Promise<Runtime> {
+  return (await import('../../worker/runtime.js')).startRuntime(options);
+}
+
+/** The first signal lets open calls finish, so that none becomes unknown. A second one does not wait. */
+async function untilStopped(runtime: Runtime, announce: () => void): Promise<void> {
+  let askedAt: number | undefined;
+  const signalled = new Promise<void>((resolve) => {
+    const onSignal = (): void => {
+      // npm passes a Ctrl-C on, so one key press can arrive twice.
+      if (askedAt !== undefined && Date.now() - askedAt > 1000) process.exit(1);
+      askedAt ??= Date.now();
+      resolve();
+    };
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, onSignal);
+  });
+  announce();
+  try {
+    await Promise.race([signalled, runtime.failed]);
+    if (process.stderr.isTTY) note('Stopping once the open calls have finished. Press Ctrl-C again not to wait.');
+  } finally {
+    await runtime.stop();
+  }
+}

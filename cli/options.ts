@@ -1,0 +1,94 @@
+import { readFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { type Command, InvalidArgumentError } from 'commander';
+import { type Client, createClient } from '../client/index.js';
+import type { BudgetSettings } from '../core/definitions/agent.js';
+import { LedgerunError, messageOf } from '../core/errors.js';
+
+export interface Common {
+  json?: boolean;
+  data?: string;
+}
+
+/** Adds a command with the options that all of them take. */
+export function command(parent: Command, usage: string, description: string): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option('--json', 'print JSON')
+    .option('--data <dir>', 'the data folder (default: LEDGERUN_DATA, else .ledgerun)');
+}
+
+export function dataFolder({ data }: Common): string {
+  return resolve(data ?? (process.env.LEDGERUN_DATA || '.ledgerun'));
+}
+
+/** The server at LEDGERUN_URL, or else the `dev` that holds the data folder. */
+export function connect(options: Common): Client {
+  const { LEDGERUN_URL: url, LEDGERUN_TOKEN: token } = process.env;
+  if (url && options.data === undefined) {
+    if (!token) throw new LedgerunError('invalid', 'LEDGERUN_URL is set, so set LEDGERUN_TOKEN too.');
+    return createClient({ url, token: token.trim() });
+  }
+  const folder = dataFolder(options);
+  const read = (name: string): string => readFileSync(join(folder, name), 'utf8').trim();
+  try {
+    return createClient({ url: read('url'), token: (!url && token?.trim()) || read('token') });
+  } catch {
+    const fix = 'Start `ledgerun dev`, name its folder with --data, or set LEDGERUN_URL and LEDGERUN_TOKEN.';
+    throw new LedgerunError('unavailable', `No server is running on ${folder}. ${fix}`);
+  }
+}
+
+export function withBudgetOptions(target: Command): Command {
+  return target
+    .option('--steps <n>', 'the limit on operations', wholeNumber)
+    .option('--time <duration>', 'the limit on time, such as 30m');
+}
+
+export function budgetOf({ steps, time }: BudgetSettings): BudgetSettings | undefined {
+  const budget = { steps, time };
+  return Object.values(budget).some((limit) => limit !== undefined) ? budget : undefined;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+export function json(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new InvalidArgumentError(`It must be JSON: ${messageOf(error)}`);
+  }
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function keyValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (key === undefined) throw new InvalidArgumentError('It must be KEY=VALUE.');
+  return { ...earlier, [key]: value as string };
+}
+
+/** Every page of a listing. */
+export async function* pages<Page extends { next: unknown }>(
+  fetchPage: (after: NonNullable<Page['next']> | undefined) => Promise<Page>,
+): AsyncGenerator<Page> {
+  for (let page = await fetchPage(undefined); ; page = await fetchPage(page.next as NonNullable<Page['next']>)) {
+    yield page;
+    if (page.next === null) return;
+  }
+}
+
+export async function all<Key extends string, Page extends { next: unknown } & Record<Key, unknown[]>>(
+  key: Key,
+  fetchPage: (after: NonNullable<Page['next']> | undefined) => Promise<Page>,
+): Promise<Page[Key]> {
+  const items: unknown[] = [];
+  for await (const page of pages(fetchPage)) items.push(...page[key]);
+  return items as Page[Key];
+}

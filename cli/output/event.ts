@@ -1,0 +1,30 @@
+import type { EventView } from '../../core/schemas/views.js';
+import { dim, safe } from './text.js';
+
+const SHOWN = [
+  'step',
+  'name',
+  'attempt',
+  'outcome',
+  'reaction',
+  'retryReason',
+  'reason',
+  'finding',
+  'agent',
+  'via',
+  'limit',
+  'cause',
+  'fix',
+  'approvalId',
+  'callId',
+];
+
+/** One line for an event. `--json` has all of it. */
+export function eventLine({ seq, time, type, actor, data }: EventView): string {
+  const values = data as Record<string, unknown>;
+  const facts = SHOWN.filter((key) => values[key] != null).map(
+    (key) => `${dim(`${key}=`)}${safe(String(values[key]))}`,
+  );
+  const by = ['agent', 'runtime'].includes(actor.kind) ? [] : [`${dim('by=')}${actor.id}`];
+  return [String(seq).padStart(4), dim(time), type.padEnd(19), ...facts, ...by].join(' ').trimEnd();
+}

@@ -1,0 +1,111 @@
+import { formatMs } from '../../core/format.js';
+import type { OperationView, RunSummary, RunView } from '../../core/schemas/views.js';
+import { brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
+
+type CallView = OperationView['calls'][number];
+
+const EXCERPT_WIDTH = 90;
+
+export function runStatus({ status: word, waitingFor }: RunSummary): string {
+  return status(word) + (waitingFor.length > 0 ? ` for ${waitingFor.join(', ')}` : '');
+}
+
+export function runTable(runs: RunSummary[]): string {
+  const rows = runs.map((run) => [
+    run.id,
+    run.agent,
+    runStatus(run) + (run.endedAt && run.unsettled.length > 0 ? paint('yellow', ', unsettled') : ''),
+    safe(run.work ?? ''),
+    String(run.usage.steps),
+    `${formatMs(Math.max(0, Date.now() - Date.parse(run.startedAt)))} ago`,
+  ]);
+  return table([['RUN', 'AGENT', 'STATUS', 'WORK', 'STEPS', 'STARTED'].map(dim), ...rows]);
+}
+
+export function answerText(output: unknown): string {
+  return safeLines(typeof output === 'string' ? output : JSON.stringify(output, null, 2));
+}
+
+export function runReport(run: RunView, operations: OperationView[]): string {
+  const { usage, budget } = run;
+  const head = fields({
+    launched: `by ${safe(run.initiator.name)} at ${run.startedAt}`,
+    work: run.work && safe(run.work),
+    labels: safe(
+      Object.entries(run.labels)
+        .map(([key, value]) => `${key}=${value}`)
+        .join(' '),
+    ),
+    usage:
+      `${usage.steps} of ${budget.steps} steps, ${formatMs(usage.timeMs)} of ${formatMs(budget.timeMs)}, ` +
+      `${count(usage.calls, 'call')}, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`,
+    paused: run.pause,
+    [run.status === 'revoked' ? 'reason' : 'error']: run.error && safe(run.error),
+    unsettled: run.unsettled.map((id) => `ledgerun settle ${id}`).join(', '),
+    contradicted: run.contradicted.length > 0 && paint('red', run.contradicted.join(', ')),
+  });
+  const answer =
+    run.output === null ? [] : [`${dim("The agent's answer, in its own words:")}\n${answerText(run.output)}`];
+  const parts = [`${run.id}  ${run.agent}  ${runStatus(run)}\n${head}`, operationTree(operations), ...answer];
+  return parts.filter(Boolean).join('\n\n');
+}
+
+/** Each model call, the tool calls that it asked for, and under each its approval, attempts and result. */
+export function operationTree(operations: OperationView[]): string {
+  const byStep = operations.toSorted((a, b) => a.step.localeCompare(b.step, 'en', { numeric: true }));
+  const lines = byStep.flatMap((operation) => {
+    const indent = operation.kind === 'tool' && operation.follows ? '  ' : '';
+    const details = detailsOf(operation);
+    const branches = details.map(
+      (line, index) => `${indent}  ${dim(index === details.length - 1 ? '└' : '├')} ${line}`,
+    );
+    return [indent + headline(operation), ...branches];
+  });
+  return lines.join('\n');
+}
+
+function headline({ step, kind, name, effect, input, calls, ...operation }: OperationView): string {
+  const last = calls.at(-1);
+  const tokens = last?.usage && `${last.usage.inputTokens} → ${last.usage.outputTokens} tokens`;
+  const notes = [effect !== 'read' && effect, tokens, last?.durationMs != null && formatMs(last.durationMs)];
+  const what =
+    kind === 'model' ? `model ${safe(name)}` : `${paint('bold', name)} ${brief(input.excerpt, EXCERPT_WIDTH)}`;
+  return `${dim(safe(step))} ${what}  ${status(operation.status)}  ${dim(notes.filter(Boolean).join(', '))}`.trimEnd();
+}
+
+function detailsOf(operation: OperationView): string[] {
+  const { approval, calls, reconcile, settlement, result, error, denial, effect } = operation;
+  const eventful = effect !== 'read' || calls.length > 1 || calls.some((call) => call.error);
+  const lines = [
+    approval &&
+      `approval ${approval.id} ${status(approval.status)}${approval.by ? ` by ${safe(approval.by.name)}` : ''}`,
+    effect !== 'read' && calls.length > 0 && dim(`${operation.id}, key ${operation.idempotencyKey}`),
+    ...(eventful ? calls.map(callLine) : []),
+    denial && `not sent (${denial}): ${brief(error ?? '', 200)}`,
+    reconcile && `reconcile: ${reconcile.finding}${reconcile.evidence ? `: ${brief(reconcile.evidence, 200)}` : ''}`,
+    settlement &&
+      `settled by ${safe(settlement.by.name)}${settlement.reason ? `: ${brief(settlement.reason, 200)}` : ''}`,
+    operation.kind === 'tool' && result && `${dim('result')} ${brief(result.excerpt, EXCERPT_WIDTH)}`,
+  ];
+  return lines.filter((line) => typeof line === 'string');
+}
+
+function callLine({
+  id,
+  attempt,
+  outcome,
+  error,
+  retriesCallId,
+  retryReason,
+  vendorRequestId,
+  late,
+}: CallView): string {
+  const parts = [
+    `attempt ${attempt} ${id} ${status(outcome ?? 'open')}`,
+    error && `${error.category}: ${brief(error.message, EXCERPT_WIDTH)}`,
+    retriesCallId && dim(`repeats ${retriesCallId} after ${retryReason}`),
+    vendorRequestId && dim(`vendor request ${safe(vendorRequestId)}`),
+    late && `late result: ${late.ending}${late.contradicts ? paint('red', ', which contradicts the settlement') : ''}`,
+  ];
+  return parts.filter(Boolean).join('  ');
+}

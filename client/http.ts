@@ -1,0 +1,44 @@
+import { type ErrorCode, LedgerunError, messageOf } from '../core/errors.js';
+
+export interface ClientOptions {
+  url: string;
+  token: string;
+  fetch?: typeof fetch;
+}
+
+export interface Call {
+  query?: object;
+  body?: object;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+/** Makes one request: a POST if it has a body. Any failure becomes a `LedgerunError`. */
+export async function request(options: ClientOptions, path: string, call: Call = {}): Promise<Response> {
+  const { url, token, fetch: send = fetch } = options;
+  const query = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined && value !== null);
+  const body = call.body && JSON.stringify(call.body);
+  let response: Response;
+  try {
+    response = await send(
+      `${url.replace(/\/+$/, '')}/v1${path}${query.length ? `?${new URLSearchParams(query)}` : ''}`,
+      {
+        method: body ? 'POST' : 'GET',
+        headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', ...call.headers },
+        body,
+        signal: call.signal,
+      },
+    );
+  } catch (error) {
+    call.signal?.throwIfAborted();
+    const cause = messageOf((error as Error).cause ?? error).replaceAll(token, '…');
+    const fix = 'Start `ledgerun dev` or `ledgerun serve`, or check the URL.';
+    throw new LedgerunError('unavailable', `No answer from ${url}: ${cause}. ${fix}`, { cause: error });
+  }
+  if (response.ok) return response;
+  const problem = (await response.json().catch(() => null)) as { code?: ErrorCode; detail?: string } | null;
+  throw new LedgerunError(
+    problem?.code ?? (response.status >= 500 ? 'unavailable' : 'invalid'),
+    problem?.detail ?? `${url} answered ${response.status}, and not as ledgerun does. Check the URL.`,
+  );
+}

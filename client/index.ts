@@ -1,0 +1,134 @@
+import { LedgerunError } from '../core/errors.js';
+import type {
+  ApprovalsQuery,
+  ApproveRequest,
+  DenyRequest,
+  EventsQuery,
+  LaunchRequest,
+  OperationsQuery,
+  ResumeRequest,
+  RunsQuery,
+  SettleRequest,
+  WritesQuery,
+} from '../core/schemas/requests.js';
+import type {
+  ApprovalPage,
+  ApprovalView,
+  EventPage,
+  EventView,
+  OperationPage,
+  OperationView,
+  RunPage,
+  RunView,
+  Verification,
+} from '../core/schemas/views.js';
+import { type FollowOptions, follow } from './follow.js';
+import { type Call, type ClientOptions, request } from './http.js';
+
+export type {
+  ApprovalView,
+  EventView,
+  OperationView,
+  RunSummary,
+  RunView,
+  Verification,
+} from '../core/schemas/views.js';
+export { type ClientOptions, type FollowOptions, type LaunchRequest, LedgerunError };
+
+export interface WaitOptions {
+  /** Default: the run has ended, or waits for a person. */
+  until?(run: RunView): boolean;
+  signal?: AbortSignal;
+}
+
+export interface Client {
+  runs: {
+    launch(request: LaunchRequest, options?: { idempotencyKey?: string }): Promise<RunView>;
+    get(id: string): Promise<RunView>;
+    list(query?: Partial<RunsQuery>): Promise<RunPage>;
+    /** Resolves when `until` holds, or else when the run has ended. */
+    wait(id: string, options?: WaitOptions): Promise<RunView>;
+    follow(id: string, options?: FollowOptions): AsyncGenerator<EventView>;
+    events(id: string, query?: Partial<EventsQuery>): Promise<EventPage>;
+    operations(id: string, query?: Partial<OperationsQuery>): Promise<OperationPage>;
+    content(id: string, ref: { digest: string }): Promise<unknown>;
+    send(id: string, text: string): Promise<RunView>;
+    close(id: string): Promise<RunView>;
+    revoke(id: string, request?: { reason?: string }): Promise<RunView>;
+    resume(id: string, request?: ResumeRequest): Promise<RunView>;
+  };
+  approvals: {
+    list(query?: Partial<ApprovalsQuery>): Promise<ApprovalPage>;
+    get(id: string): Promise<ApprovalView>;
+    approve(id: string, request: ApproveRequest): Promise<ApprovalView>;
+    deny(id: string, request?: DenyRequest): Promise<ApprovalView>;
+  };
+  writes: {
+    list(query?: Partial<WritesQuery>): Promise<OperationPage>;
+    settle(operationId: string, request: SettleRequest): Promise<OperationView>;
+  };
+  verify(query?: { run?: string }): Promise<Verification>;
+}
+
+export function createClient(options: ClientOptions): Client {
+  if (!/^https?:\/\//i.test(options.url ?? '') || !options.token) {
+    throw new LedgerunError('invalid', "A client needs a `url` such as 'http://127.0.0.1:7700', and a `token`.");
+  }
+  const json = async <T>(path: string, call?: Call): Promise<T> => (await request(options, path, call)).json() as T;
+  const get = <T>(path: string, query?: object): Promise<T> => json(path, { query });
+  const post = <T>(path: string, body: object = {}): Promise<T> => json(path, { body });
+
+  const runs: Client['runs'] = {
+    launch: (body, { idempotencyKey } = {}) =>
+      json('/runs', { body, headers: idempotencyKey ? { 'idempotency-key': idempotencyKey } : {} }),
+    get: (id) => get(at`/runs/${id}`),
+    list: (query) => get('/runs', query),
+    wait: (id, waitOptions = {}) => wait(runs, id, waitOptions),
+    follow: (id, followOptions = {}) => follow(options, at`/runs/${id}/stream`, followOptions),
+    events: (id, query) => get(at`/runs/${id}/events`, query),
+    operations: (id, query) => get(at`/runs/${id}/operations`, query),
+    content: (id, { digest }) => get(at`/runs/${id}/content/${digest}`),
+    send: (id, text) => post(at`/runs/${id}/messages`, { text }),
+    close: (id) => post(at`/runs/${id}/close`),
+    revoke: (id, body) => post(at`/runs/${id}/revoke`, body),
+    resume: (id, body) => post(at`/runs/${id}/resume`, body),
+  };
+  return {
+    runs,
+    approvals: {
+      list: (query) => get('/approvals', query),
+      get: (id) => get(at`/approvals/${id}`),
+      approve: (id, body) => post(at`/approvals/${id}/approve`, body),
+      deny: (id, body) => post(at`/approvals/${id}/deny`, body),
+    },
+    writes: {
+      list: (query) => get('/writes', query),
+      settle: (id, body) => post(at`/operations/${id}/settle`, body),
+    },
+    verify: (query) => get('/verification', query),
+  };
+}
+
+async function wait(runs: Client['runs'], id: string, { until, signal }: WaitOptions): Promise<RunView> {
+  const isDone = (run: RunView): boolean => run.endedAt !== null || (until ? until(run) : run.status !== 'running');
+  let run = await runs.get(id);
+  if (isDone(run)) return run;
+  for await (const event of runs.follow(id, { after: run.seq, signal })) {
+    // The bulk of a run's events cannot stop it, and so are not worth a request.
+    const routine =
+      event.type === 'call.prepared' || (event.type === 'call.finished' && event.data.reaction !== 'settle');
+    if (event.seq <= run.seq || (routine && !until)) continue;
+    run = await runs.get(id);
+    if (isDone(run)) return run;
+  }
+  return runs.get(id);
+}
+
+/** A path in which each id stays one segment. */
+function at(parts: TemplateStringsArray, ...ids: string[]): string {
+  for (const id of ids) {
+    if (!/^\w+$/.test(id ?? ''))
+      throw new LedgerunError('not_found', `${JSON.stringify(id)} is not an id. Ids look like run_01J….`);
+  }
+  return String.raw(parts, ...ids);
+}

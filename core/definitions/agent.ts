@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { type Duration, duration } from '../duration.js';
+import { anySchema, callback, check, label, name, objectSchema, type Schema, uniquelyNamed } from './schema.js';
+import {
+  type AnyContext,
+  type AnyTool,
+  type RetrySettings,
+  type RunInfo,
+  retrySettings,
+  timeout,
+  toolShape,
+} from './tool.js';
+
+/** A language model from an AI SDK provider: version 6 (specification v3) or 7 (v4). */
+export interface LanguageModel {
+  readonly specificationVersion: 'v3' | 'v4';
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+}
+
+const settings = z.strictObject({
+  maxOutputTokens: z.int().positive().optional(),
+  temperature: z.number().optional(),
+  topP: z.number().optional(),
+  topK: z.number().optional(),
+  presencePenalty: z.number().optional(),
+  frequencyPenalty: z.number().optional(),
+  stopSequences: z.array(z.string()).optional(),
+  seed: z.int().optional(),
+  reasoning: z.string().optional(),
+  /** Sent, but never recorded: they may hold a secret. */
+  headers: z.record(z.string(), z.string()).optional(),
+  providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
+});
+
+export const budgetSettings = z.strictObject({
+  steps: z.int().nonnegative().optional(),
+  time: duration.optional(),
+});
+
+export type ModelSettings = z.infer<typeof settings>;
+export type BudgetSettings = z.infer<typeof budgetSettings>;
+
+/** A named, versioned block of instructions. */
+export interface Skill {
+  name: string;
+  version?: string;
+  instructions: string;
+}
+
+type PerRun<T, Context> = T | ((run: RunInfo<Context>) => T | Promise<T>);
+
+export interface Agent<Context = AnyContext> {
+  name: string;
+  description?: string;
+  model: PerRun<LanguageModel, Context>;
+  instructions?: PerRun<string, Context>;
+  skills?: Skill[];
+  tools?: AnyTool[];
+  settings?: ModelSettings;
+  /** The schema of the `context` that a launch must supply. */
+  context?: Schema<Context>;
+  /** The schema of the final answer. */
+  output?: Schema;
+  budget?: BudgetSettings;
+  /** After an answer, wait for the next message, until the run is closed or `idleTimeout` passes. */
+  conversation?: boolean;
+  /** Default: `'24h'`. */
+  idleTimeout?: Duration;
+  /** For one model call. Default: `'10m'`. */
+  timeout?: Duration;
+  /** For model calls. */
+  retry?: RetrySettings;
+  /** The account that the model's provider sees. Default: the provider's name. */
+  externalPrincipal?: string;
+  version?: string;
+}
+
+export const languageModel = z.custom<LanguageModel>(
+  (value) => ['v3', 'v4'].includes((value as LanguageModel | undefined)?.specificationVersion ?? ''),
+  "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5')",
+);
+
+export const agentShape = z.strictObject({
+  name,
+  description: z.string().optional(),
+  model: z.union(
+    [languageModel, callback.refine((value) => !('languageModel' in value))],
+    "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5'), or a function that gives one",
+  ),
+  instructions: z.union([z.string(), callback], 'must be text, or a function that gives text').optional(),
+  skills: uniquelyNamed(z.strictObject({ name, version: label.optional(), instructions: z.string() })).optional(),
+  tools: uniquelyNamed(toolShape).optional(),
+  settings: settings.optional(),
+  context: anySchema.optional(),
+  output: objectSchema.optional(),
+  budget: budgetSettings.optional(),
+  conversation: z.boolean().optional(),
+  idleTimeout: duration.optional(),
+  timeout: timeout.optional(),
+  retry: retrySettings.optional(),
+  externalPrincipal: label.optional(),
+  version: label.optional(),
+});
+
+export function defineAgent<Context = undefined>(agent: Agent<Context>): Agent<Context> {
+  check(agentShape, agent, `Agent "${agent?.name}"`);
+  return agent;
+}

@@ -1,0 +1,11 @@
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+  ['s', 1000],
+] as const;
+
+export function formatMs(ms: number): string {
+  const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ['ms', 1];
+  return `${Math.round((10 * ms) / size) / 10}${unit}`;
+}

@@ -1,0 +1,24 @@
+const KB = 1024;
+const MB = 1024 * KB;
+
+/** Every bound on what comes from outside. docs/reference.md lists them. */
+export const limits = {
+  requestBytes: 8 * MB,
+  resultBytes: 64 * MB,
+  /** A longer result is cut for the model alone, and kept whole in the trail. */
+  modelResultChars: 100_000,
+  errorChars: 20_000,
+  reasonChars: 10_000,
+  jsonDepth: 100,
+  toolCallsPerReply: 500,
+  callsAtOncePerRun: 32,
+  /** How often a model is asked to mend an answer that misses the agent's `output` schema. */
+  corrections: 2,
+  messagesPerRun: 10_000,
+  labels: 32,
+  subjects: 100,
+  pageSize: 1000,
+  callTimeoutMs: 12 * 3_600_000,
+  /** A vendor that asks for a longer wait gets no retry. */
+  retryAfterMs: 24 * 3_600_000,
+} as const;

@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { budgetSettings } from '../definitions/agent.js';
+import { label, name } from '../definitions/schema.js';
+import { limits } from '../limits.js';
+import { approvalStatuses, operationStatuses, runStatuses } from '../state/run.js';
+import { runInput } from './messages.js';
+
+const reason = z.string().max(limits.reasonChars);
+const labelKey = z.string().regex(/^[\w./-]{1,64}$/, 'must be 1 to 64 letters, digits, "_", ".", "/" or "-"');
+
+export const launchRequest = z.strictObject({
+  agent: z.string().max(200),
+  input: runInput,
+  work: label.optional(),
+  context: z.unknown().optional(),
+  budget: budgetSettings.optional(),
+  labels: z
+    .record(labelKey, label)
+    .refine((labels) => Object.keys(labels).length <= limits.labels, `must be at most ${limits.labels}`)
+    .optional(),
+  subjects: z.array(label).max(limits.subjects).optional(),
+  purpose: label.optional(),
+  tenant: name.optional(),
+});
+
+export const messageRequest = z.strictObject({ text: z.string().regex(/\S/, 'must not be empty') });
+export const reasonRequest = z.strictObject({ reason: reason.optional() });
+export const resumeRequest = z.strictObject({ budget: budgetSettings.optional(), reason: reason.optional() });
+export const approveRequest = z.strictObject({
+  digest: z.string("must be the request's `digest`, which binds the approval to what you were shown"),
+  reason: reason.optional(),
+});
+export const denyRequest = z.strictObject({ digest: z.string().optional(), reason: reason.optional() });
+export const settleRequest = z.strictObject({
+  outcome: z.enum(['succeeded', 'failed']),
+  result: z.unknown().optional(),
+  reason: reason.regex(/\S/, 'must say how you know'),
+});
+
+const limit = (standard: number) => z.coerce.number<number>().int().min(1).max(limits.pageSize).default(standard);
+const page = { after: label.optional(), limit: limit(50) };
+const date = z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be a date such as 2027-01-31');
+
+export const runsQuery = z.strictObject({
+  agent: label.optional(),
+  status: z.enum(runStatuses).optional(),
+  work: label.optional(),
+  label: z
+    .string()
+    .regex(/^[^=\p{Cc}]+=\P{Cc}+$/u, 'must be KEY=VALUE')
+    .optional(),
+  subject: label.optional(),
+  /** Started at or after. */
+  since: date.optional(),
+  /** Started before. */
+  until: date.optional(),
+  ...page,
+});
+
+export const approvalsQuery = z.strictObject({
+  status: z.enum(approvalStatuses).optional(),
+  run: label.optional(),
+  ...page,
+});
+
+export const writesQuery = z.strictObject({ status: z.enum(operationStatuses).optional(), ...page });
+export const operationsQuery = z.strictObject({ ...page, limit: limit(200) });
+export const eventsQuery = z.strictObject({
+  after: z.coerce
+    .number<number>()
+    .int()
+    .min(0)
+    .max(2 ** 31 - 1)
+    .default(0),
+  limit: limit(200),
+});
+
+export type LaunchRequest = z.infer<typeof launchRequest>;
+export type ResumeRequest = z.infer<typeof resumeRequest>;
+export type ApproveRequest = z.infer<typeof approveRequest>;
+export type DenyRequest = z.infer<typeof denyRequest>;
+export type SettleRequest = z.infer<typeof settleRequest>;
+export type RunsQuery = z.infer<typeof runsQuery>;
+export type ApprovalsQuery = z.infer<typeof approvalsQuery>;
+export type WritesQuery = z.infer<typeof writesQuery>;
+export type OperationsQuery = z.infer<typeof operationsQuery>;
+export type EventsQuery = z.infer<typeof eventsQuery>;

@@ -1,0 +1,144 @@
+import { z } from 'zod';
+import { approvalStatuses, operationStatuses, runStatuses, waitReasons } from '../state/run.js';
+import {
+  actor,
+  budget,
+  contentRef,
+  denialReason,
+  effect,
+  ending,
+  errorCategory,
+  type JournalEvent,
+  tokenUsage,
+} from './events.js';
+
+const text = z.string();
+const time = z.iso.datetime();
+const next = text.nullable();
+
+/** An actor, with the name that the journal leaves out. */
+const namedActor = actor.extend({ name: text });
+
+export const runSummary = z.object({
+  id: text,
+  agent: text,
+  tenant: text,
+  status: z.enum(runStatuses),
+  waitingFor: z.array(z.enum(waitReasons)),
+  initiator: namedActor,
+  work: text.nullable(),
+  labels: z.record(text, text),
+  purpose: text.nullable(),
+  startedAt: time,
+  endedAt: time.nullable(),
+  budget,
+  usage: tokenUsage.extend({ steps: z.int(), calls: z.int(), errors: z.int(), timeMs: z.int() }),
+  /** Writes whose outcome is unknown. They stay open to settlement after the run has ended. */
+  unsettled: z.array(text),
+  /** Writes whose late result contradicts their settlement. */
+  contradicted: z.array(text),
+  /** The number of events so far. */
+  seq: z.int(),
+});
+
+export const runView = runSummary.extend({
+  /** The agent's own answer: the last one, in a conversation. */
+  output: z.unknown(),
+  /** Why the run failed or was revoked. */
+  error: text.nullable(),
+  /** Why the run is paused, and what lets it go on. */
+  pause: text.nullable(),
+});
+
+export const approvalView = z.object({
+  id: text,
+  runId: text,
+  agent: text,
+  initiator: namedActor,
+  work: text.nullable(),
+  operationId: text,
+  status: z.enum(approvalStatuses),
+  tool: text,
+  toolVersion: text,
+  effect,
+  externalPrincipal: text.nullable(),
+  args: z.unknown(),
+  summary: text,
+  description: text,
+  covers: text,
+  scope: z.enum(['call', 'run']),
+  digest: text,
+  /** Why an operation that was approved before is asked about again. */
+  askedAgain: text.nullable(),
+  requestedAt: time,
+  expiresAt: time,
+  decision: z.object({ by: namedActor, at: time, reason: text.nullable() }).nullable(),
+});
+
+const callView = z.object({
+  id: text,
+  attempt: z.int(),
+  startedAt: time,
+  retriesCallId: text.nullable(),
+  retryReason: errorCategory.nullable(),
+  outcome: z.enum(['succeeded', 'failed', 'unknown']).nullable(),
+  ending: ending.nullable(),
+  durationMs: z.int().nullable(),
+  vendorRequestId: text.nullable(),
+  error: z.object({ category: errorCategory, status: z.int().optional(), message: text }).nullable(),
+  usage: tokenUsage.nullable(),
+  late: z.object({ ending, contradicts: z.boolean() }).nullable(),
+});
+
+/** The start of some content as JSON, and where to get all of it. */
+const excerpt = contentRef.extend({ excerpt: text });
+
+export const operationView = z.object({
+  id: text,
+  runId: text,
+  step: text,
+  kind: z.enum(['model', 'tool']),
+  name: text,
+  effect,
+  follows: text.nullable(),
+  status: z.enum(operationStatuses),
+  idempotencyKey: text.nullable(),
+  externalPrincipal: text.nullable(),
+  input: excerpt,
+  result: excerpt.nullable(),
+  error: text.nullable(),
+  denial: denialReason.nullable(),
+  approval: z.object({ id: text, status: z.enum(approvalStatuses), by: namedActor.nullable() }).nullable(),
+  reconcile: z.object({ finding: z.enum(['found', 'not_found', 'failed']), evidence: text.nullable() }).nullable(),
+  settlement: z.object({ by: namedActor, reason: text.nullable() }).nullable(),
+  calls: z.array(callView),
+});
+
+export const verification = z.object({
+  ok: z.boolean(),
+  runs: z.int(),
+  events: z.int(),
+  content: z.int(),
+  /** The first fault of each damaged run. */
+  faults: z.array(z.object({ runId: text, seq: z.int(), problem: text })),
+});
+
+export const runPage = z.object({ runs: z.array(runSummary), next });
+export const approvalPage = z.object({ approvals: z.array(approvalView), next });
+export const operationPage = z.object({ operations: z.array(operationView), next });
+
+export type NamedActor = z.infer<typeof namedActor>;
+export type RunSummary = z.infer<typeof runSummary>;
+export type RunView = z.infer<typeof runView>;
+export type ApprovalView = z.infer<typeof approvalView>;
+export type OperationView = z.infer<typeof operationView>;
+export type Verification = z.infer<typeof verification>;
+export type RunPage = z.infer<typeof runPage>;
+export type ApprovalPage = z.infer<typeof approvalPage>;
+export type OperationPage = z.infer<typeof operationPage>;
+export type EventView = JournalEvent & { hash: string };
+
+export interface EventPage {
+  events: EventView[];
+  next: number | null;
+}

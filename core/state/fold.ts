@@ -1,0 +1,113 @@
+import type { EndStatus } from '../protocol.js';
+import type { EventOf, JournalEvent } from '../schemas/events.js';
+import { abandon, applyToOperation } from './fold-operation.js';
+import { type Approval, activeMs, type RunState } from './run.js';
+
+/** The state of a run that has only its first event. */
+export function begin(start: EventOf<'run.started'>, hash: string): RunState {
+  return {
+    id: start.runId,
+    start,
+    hashes: [hash],
+    updatedAt: Date.parse(start.time),
+    operations: new Map(),
+    unresolved: new Set(),
+    approvals: new Map(),
+    messages: [],
+    closed: false,
+    budget: start.data.budget,
+    usage: {
+      steps: 0,
+      calls: 0,
+      errors: 0,
+      timeMs: 0,
+      inputTokens: 0,
+      outputTokens: 0,
+      cacheReadTokens: 0,
+      cacheWriteTokens: 0,
+      reasoningTokens: 0,
+    },
+    contradicted: new Set(),
+    refusedSignals: new Set(),
+    archived: new Set(),
+  };
+}
+
+/** Adds the next event to a run's state, in place. */
+export function apply(run: RunState, event: JournalEvent, hash: string): void {
+  const time = Date.parse(event.time);
+  run.usage.timeMs = activeMs(run, time);
+  run.updatedAt = time;
+  run.hashes.push(hash);
+  applyToRun(run, event);
+  applyToOperation(run, event);
+}
+
+function applyToRun(run: RunState, event: JournalEvent): void {
+  switch (event.type) {
+    case 'approval.requested':
+      run.approvals.set(event.data.approvalId, {
+        request: event,
+        status: 'pending',
+        expiresAt: Date.parse(event.data.expiresAt),
+      });
+      break;
+    case 'approval.approved':
+      Object.assign(approvalOf(run, event), { status: 'approved', decision: event });
+      break;
+    case 'approval.denied':
+      Object.assign(approvalOf(run, event), { status: 'denied', decision: event });
+      break;
+    case 'approval.expired':
+      approvalOf(run, event).status = 'expired';
+      break;
+    case 'signal.refused':
+      run.refusedSignals.add(event.data.key);
+      break;
+    case 'message.awaited':
+      run.idleAt = Date.parse(event.data.expiresAt);
+      run.output = event.content.output;
+      break;
+    case 'message.received':
+      run.messages.push({ id: event.data.messageId, text: event.content.text });
+      run.idleAt = undefined;
+      break;
+    case 'conversation.closed':
+      run.closed = true;
+      run.idleAt = undefined;
+      break;
+    case 'budget.reached':
+    case 'journal.diverged':
+      run.pause = event;
+      break;
+    case 'run.resumed':
+      run.pause = undefined;
+      run.budget = event.data.budget;
+      break;
+    case 'run.completed':
+      run.output = event.content.output;
+      end(run, 'completed', event);
+      break;
+    case 'run.failed':
+      end(run, 'failed', event);
+      break;
+    case 'run.revoked':
+      end(run, 'revoked', event);
+      break;
+    case 'history.archived':
+      run.archived.add(event.data.execution);
+      break;
+  }
+}
+
+function approvalOf(run: RunState, event: { data: { approvalId: string } }): Approval {
+  return run.approvals.get(event.data.approvalId) as Approval;
+}
+
+function end(run: RunState, status: EndStatus, event: NonNullable<RunState['end']>['event']): void {
+  run.end = { status, event };
+  for (const approval of run.approvals.values()) {
+    if (approval.status === 'pending') approval.status = 'cancelled';
+  }
+  for (const operation of run.unresolved) abandon(run, operation);
+}

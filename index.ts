@@ -1,0 +1,21 @@
+export { type Placement, singleRequest } from './core/decisions/classify.js';
+export {
+  type Agent,
+  type BudgetSettings,
+  defineAgent,
+  type LanguageModel,
+  type ModelSettings,
+  type Skill,
+} from './core/definitions/agent.js';
+export type { ApprovalRule, ApprovalSetting } from './core/definitions/approval.js';
+export { type Config, defineConfig } from './core/definitions/config.js';
+export {
+  defineTool,
+  type Finding,
+  type RetrySettings,
+  type RunInfo,
+  type Tool,
+  type ToolContext,
+} from './core/definitions/tool.js';
+export type { Duration } from './core/duration.js';
+export { LedgerunError, ToolError } from './core/errors.js';

@@ -1,0 +1,64 @@
+// Installs and builds whatever is missing. Plain JavaScript, since it must run before anything is installed.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const read = (path) => readFileSync(path, 'utf8');
+const say = (text) => process.stderr.write(`${text}\n`);
+
+function fail(message) {
+  say(message);
+  process.exit(1);
+}
+
+function run(program, args, fix) {
+  if (spawnSync(program, args, { stdio: ['ignore', 2, 2] }).status !== 0) fail(fix);
+}
+
+/** Does `work` unless `stamp` says that it was done for these very inputs. */
+async function unlessDone(stamp, inputs, work) {
+  const digest = createHash('sha256').update(inputs.join('\0')).digest('hex');
+  if (existsSync(stamp) && read(stamp) === digest) return;
+  await work();
+  writeFileSync(stamp, digest);
+}
+
+async function install() {
+  // Whoever ran `npm ci` themselves has all that this would fetch.
+  const loads = spawnSync(process.execPath, ['-e', "new (require('better-sqlite3'))(':memory:')"]).status === 0;
+  if (loads && spawnSync('npm', ['ls', '--include=dev']).status === 0) return;
+  say('Installing packages. If better-sqlite3 has no binary for this machine, compiling it takes about 90 s.');
+  run(
+    'npm',
+    ['ci', '--include=dev'],
+    'Installing failed. To compile better-sqlite3, install python3, make and a C++ compiler.',
+  );
+}
+
+async function build() {
+  say('Building ledgerun.');
+  rmSync('dist', { recursive: true, force: true });
+  run(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.build.json'], 'The build failed.');
+  chmodSync('dist/cli/main.js', 0o755);
+  const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+  const workflowsPath = join(process.cwd(), 'dist/workflows/agent-workflow.js');
+  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('ERROR') });
+  writeFileSync('dist/workflows/bundle.js', code);
+}
+
+const [major, minor] = process.versions.node.split('.').map(Number);
+if (major < 20 || (major === 20 && minor < 20)) fail(`This is Node ${process.version}. Install Node 20.20 or newer.`);
+
+const lock = read('package-lock.json');
+await unlessDone('node_modules/.ledgerun-ready', [lock, process.versions.modules], install);
+
+const sources = JSON.parse(read('tsconfig.build.json'))
+  .include.flatMap((path) =>
+    path.endsWith('.ts') ? path : readdirSync(path, { recursive: true }).map((file) => join(path, file)),
+  )
+  .filter((path) => path.endsWith('.ts'));
+if (process.argv.includes('--rebuild')) rmSync('dist/.ready', { force: true });
+await unlessDone('dist/.ready', [lock, ...sources, ...sources.map(read)], build);

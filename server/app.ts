@@ -1,0 +1,108 @@
+import { STATUS_CODES } from 'node:http';
+import { type Context as Exchange, Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import { streamSSE } from 'hono/streaming';
+import { check } from '../core/definitions/schema.js';
+import { errorStatus, isLedgerunError, LedgerunError, messageOf } from '../core/errors.js';
+import { isTooDeep } from '../core/json.js';
+import { limits } from '../core/limits.js';
+import type { Log } from '../core/log.js';
+import type { EventView } from '../core/schemas/views.js';
+import { authenticate, type Context, type Service } from '../service/context.js';
+import { describeApi } from './openapi.js';
+import { type Route, routes } from './routes.js';
+
+const KEEP_ALIVE_MS = 15_000;
+
+export function createApp(service: Service, version: string, log: Log): Hono<{ Variables: { context: Context } }> {
+  const app = new Hono<{ Variables: { context: Context } }>();
+  let description: object | undefined;
+  app.get('/openapi.json', (exchange) => {
+    description ??= describeApi(routes, version);
+    return exchange.json(description);
+  });
+
+  // Even on loopback: any local process or web page can reach that.
+  app.use('/v1/*', async (exchange, next) => {
+    const token = /^Bearer +([\w.-]+)$/i.exec(exchange.req.header('authorization') ?? '')?.[1];
+    exchange.set('context', await authenticate(service, token));
+    exchange.header('cache-control', 'no-store');
+    await next();
+  });
+  const sizeLimit = bodyLimit({
+    maxSize: limits.requestBytes,
+    onError: () => {
+      const fix = 'Give the agent a tool that reads the large part.';
+      throw new LedgerunError('too_large', `The body is larger than ${limits.requestBytes / 2 ** 20} MB. ${fix}`);
+    },
+  });
+  app.post('/v1/*', sizeLimit);
+  for (const route of routes)
+    app[route.method](route.path, (exchange) => answer(route, exchange.get('context'), exchange));
+
+  app.notFound((exchange) =>
+    problem(exchange, new LedgerunError('not_found', 'There is no such route. /openapi.json describes the API.')),
+  );
+  app.onError((error, exchange) => {
+    if (isLedgerunError(error) && errorStatus[error.code] < 500) return problem(exchange, error);
+    log.error({ path: exchange.req.routePath, stack: error.stack }, 'A request failed');
+    return problem(exchange, isLedgerunError(error) ? error : new LedgerunError('internal', "See the server's log."));
+  });
+  return app;
+}
+
+async function answer(route: Route, context: Context, exchange: Exchange): Promise<Response> {
+  const { req: request } = exchange;
+  const { id = '', digest = '' } = request.param() as Record<string, string>;
+  if (!/^\w{0,100}$/.test(id + digest))
+    throw new LedgerunError('not_found', 'That is not an id. Ids look like run_01J….');
+  const filled = Object.entries(request.query()).filter(([, value]) => value !== '');
+  const result = await route.handle(context, {
+    id,
+    digest,
+    body: route.body && check(route.body, parseBody(await request.text()), 'The body'),
+    query: route.query && check(route.query, Object.fromEntries(filled), 'The query'),
+    header: (name) => request.header(name),
+    get signal() {
+      return request.raw.signal;
+    },
+  });
+  if (route.format === 'events') return stream(exchange, result as AsyncIterable<EventView>);
+  const json = route.format === 'json' ? (result as string) : JSON.stringify(result);
+  return exchange.body(json, route.status ?? 200, { 'content-type': 'application/json' });
+}
+
+function parseBody(text: string): unknown {
+  let body: unknown;
+  try {
+    body = JSON.parse(text || '{}');
+  } catch (error) {
+    throw new LedgerunError('invalid', `The body is not JSON: ${messageOf(error)}`);
+  }
+  if (isTooDeep(body))
+    throw new LedgerunError('invalid', `The body nests deeper than ${limits.jsonDepth} levels. Flatten it.`);
+  return body;
+}
+
+/** The last event, `end`, tells a finished stream from a broken one. */
+function stream(exchange: Exchange, events: AsyncIterable<EventView>): Response {
+  return streamSSE(exchange, async (sse) => {
+    await sse.write(':\n\n');
+    const keepAlive = setInterval(() => void sse.write(':\n\n'), KEEP_ALIVE_MS);
+    try {
+      for await (const event of events) await sse.writeSSE({ id: String(event.seq), data: JSON.stringify(event) });
+      await sse.writeSSE({ event: 'end', data: '{}' });
+    } catch {
+      // The client reconnects, and that request reports the cause.
+    } finally {
+      clearInterval(keepAlive);
+    }
+  });
+}
+
+function problem(exchange: Exchange, { code, message }: LedgerunError): Response {
+  const status = errorStatus[code];
+  const body = { type: 'about:blank', title: STATUS_CODES[status], status, detail: message, code };
+  if (code === 'unauthenticated') exchange.header('www-authenticate', 'Bearer');
+  return exchange.body(JSON.stringify(body), status, { 'content-type': 'application/problem+json' });
+}

@@ -1,0 +1,188 @@
+import { z } from 'zod';
+import { journalEvent } from '../core/schemas/events.js';
+import * as requests from '../core/schemas/requests.js';
+import * as views from '../core/schemas/views.js';
+import { decideApproval, getApproval, listApprovals } from '../service/approvals.js';
+import type { Context } from '../service/context.js';
+import { closeConversation, resumeRun, revokeRun, sendMessage } from '../service/control.js';
+import { followEvents, listEvents } from '../service/events.js';
+import { launch } from '../service/launch.js';
+import { listOperations, listWrites, settle } from '../service/operations.js';
+import { getContent, getRun, listRuns } from '../service/runs.js';
+import { verify } from '../service/verify.js';
+
+interface Input<Body, Query> {
+  id: string;
+  digest: string;
+  body: Body;
+  query: Query;
+  header(name: string): string | undefined;
+  signal: AbortSignal;
+}
+
+export interface Route<Body = unknown, Query = unknown> {
+  method: 'get' | 'post';
+  path: string;
+  summary: string;
+  body?: z.ZodType<Body>;
+  query?: z.ZodType<Query>;
+  response: z.ZodType;
+  /** `json` is for a handler that returns JSON text, `events` for one that returns an async iterable. */
+  format?: 'json' | 'events';
+  status?: 201;
+  handle(context: Context, input: Input<Body, Query>): Promise<unknown>;
+}
+
+const route = <Body, Query>(definition: Route<Body, Query>): Route => definition as Route;
+
+/** The whole API. The server and its OpenAPI description are both made from this table. */
+export const routes: Route[] = [
+  route({
+    method: 'post',
+    path: '/v1/runs',
+    summary: 'Launch a run. Honours Idempotency-Key',
+    body: requests.launchRequest,
+    response: views.runView,
+    status: 201,
+    handle: (context, { body, header }) =>
+      launch(context, body, header('idempotency-key')?.replace(/^"(.*)"$/, '$1') || undefined),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/runs',
+    summary: 'List runs, newest first',
+    query: requests.runsQuery,
+    response: views.runPage,
+    handle: (context, { query }) => listRuns(context, query),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/runs/:id',
+    summary: 'Read a run',
+    response: views.runView,
+    handle: (context, { id }) => getRun(context, id),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/runs/:id/events',
+    summary: "Read a run's journal",
+    query: requests.eventsQuery,
+    response: z.object({ events: z.array(journalEvent), next: z.int().nullable() }),
+    handle: (context, { id, query }) => listEvents(context, id, query),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/runs/:id/stream',
+    summary: "Follow a run's journal as server-sent events. Honours Last-Event-ID",
+    query: requests.eventsQuery.pick({ after: true }),
+    response: journalEvent,
+    format: 'events',
+    handle: async (context, { id, query, header, signal }) => {
+      await getRun(context, id);
+      const resumed = /^\d{1,9}$/.exec(header('last-event-id') ?? '');
+      return followEvents(context, id, resumed ? Number(resumed[0]) : query.after, signal);
+    },
+  }),
+  route({
+    method: 'get',
+    path: '/v1/runs/:id/operations',
+    summary: "List a run's operations with their calls",
+    query: requests.operationsQuery,
+    response: views.operationPage,
+    handle: (context, { id, query }) => listOperations(context, id, query),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/runs/:id/content/:digest',
+    summary: 'Read content that an event points to',
+    response: z.unknown(),
+    format: 'json',
+    handle: (context, { id, digest }) => getContent(context, id, digest),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/runs/:id/messages',
+    summary: 'Send a message to a conversation',
+    body: requests.messageRequest,
+    response: views.runView,
+    handle: (context, { id, body }) => sendMessage(context, id, body.text),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/runs/:id/close',
+    summary: 'Close a conversation',
+    response: views.runView,
+    handle: (context, { id }) => closeConversation(context, id),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/runs/:id/revoke',
+    summary: 'Stop a run',
+    body: requests.reasonRequest,
+    response: views.runView,
+    handle: (context, { id, body }) => revokeRun(context, id, body.reason),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/runs/:id/resume',
+    summary: 'Let a paused run go on',
+    body: requests.resumeRequest,
+    response: views.runView,
+    handle: (context, { id, body }) => resumeRun(context, id, body),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/approvals',
+    summary: 'List approval requests, oldest first',
+    query: requests.approvalsQuery,
+    response: views.approvalPage,
+    handle: (context, { query }) => listApprovals(context, query),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/approvals/:id',
+    summary: 'Read an approval request',
+    response: views.approvalView,
+    handle: (context, { id }) => getApproval(context, id),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/approvals/:id/approve',
+    summary: 'Approve a request',
+    body: requests.approveRequest,
+    response: views.approvalView,
+    handle: (context, { id, body }) => decideApproval(context, id, 'approve', body),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/approvals/:id/deny',
+    summary: 'Deny a request. The model reads the reason',
+    body: requests.denyRequest,
+    response: views.approvalView,
+    handle: (context, { id, body }) => decideApproval(context, id, 'deny', body),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/writes',
+    summary: 'List the operations that are writes, across runs',
+    query: requests.writesQuery,
+    response: views.operationPage,
+    handle: (context, { query }) => listWrites(context, query),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/operations/:id/settle',
+    summary: 'Say how a write with an unknown outcome ended',
+    body: requests.settleRequest,
+    response: views.operationView,
+    handle: (context, { id, body }) => settle(context, id, body),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/verification',
+    summary: "Verify the tenant's trail, or one run's",
+    query: requests.approvalsQuery.pick({ run: true }),
+    response: views.verification,
+    handle: (context, { query }) => verify(context, query.run),
+  }),
+];

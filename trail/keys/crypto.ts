@@ -1,0 +1,37 @@
+import { createCipheriv, createDecipheriv, createHmac, hash, randomBytes, timingSafeEqual } from 'node:crypto';
+import canonicalize from 'canonicalize';
+
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+
+export function sha256(data: string | Buffer): string {
+  return hash('sha256', data);
+}
+
+/** RFC 8785. */
+export function canonical(value: unknown): string {
+  return canonicalize(value) as string;
+}
+
+/** `purpose` keeps a digest made for one use from passing for another. */
+export function hmac(key: Buffer, purpose: string, text: string): string {
+  return createHmac('sha256', key).update(`${purpose}\n${text}`).digest('hex');
+}
+
+export function equalSecrets(a: string, b: string): boolean {
+  return timingSafeEqual(hash('sha256', a, 'buffer'), hash('sha256', b, 'buffer'));
+}
+
+/** AES-256-GCM. `place` is authenticated, so the result opens nowhere else. */
+export function encrypt(key: Buffer, place: string, plain: Buffer): Buffer {
+  const nonce = randomBytes(NONCE_BYTES);
+  const cipher = createCipheriv('aes-256-gcm', key, nonce).setAAD(Buffer.from(place));
+  return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+}
+
+/** Throws unless key, place and bytes are those of `encrypt`. */
+export function decrypt(key: Buffer, place: string, sealed: Buffer): Buffer {
+  const decipher = createDecipheriv('aes-256-gcm', key, sealed.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
+  decipher.setAAD(Buffer.from(place)).setAuthTag(sealed.subarray(-TAG_BYTES));
+  return Buffer.concat([decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]);
+}

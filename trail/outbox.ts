@@ -1,0 +1,70 @@
+import { sql } from 'kysely';
+import type { Position, SignalName, Wake } from '../core/protocol.js';
+import { newId } from './ids.js';
+import type { Database } from './store/database.js';
+import type { Tables } from './store/tables.js';
+
+/** Something to do in Temporal because of a commit. Each is safe to do twice, and in any order. */
+export type Errand =
+  | { kind: 'start'; at: Position; conversation: boolean }
+  | { kind: 'signal'; name: SignalName; wake: Wake }
+  | { kind: 'archive'; execution: string };
+
+export interface OutboxItem {
+  id: string;
+  runId: string;
+  errand: Errand;
+  dueAt: number;
+  tries: number;
+}
+
+/** The process that commits an errand gets this long to do it before another takes over. */
+const HEAD_START_MS = 2000;
+const CLAIM_MS = 5000;
+const MAX_CLAIM_MS = 60_000;
+
+export function outboxItem(runId: string, errand: Errand, now: number): OutboxItem {
+  // An archive is not urgent, and its workflow has yet to close.
+  return { id: newId('out'), runId, errand, dueAt: now + (errand.kind === 'archive' ? 500 : HEAD_START_MS), tries: 0 };
+}
+
+export function outboxRow({ id, runId, errand, dueAt, tries }: OutboxItem): Tables['outbox'] {
+  return { id, run_id: runId, kind: errand.kind, payload: JSON.stringify(errand), due_at: dueAt, tries };
+}
+
+export class Outbox {
+  constructor(private readonly database: Database) {}
+
+  /** Takes errands that are due. One that is not removed falls due again, later each time. */
+  async claim(kinds: Errand['kind'][], limit: number): Promise<OutboxItem[]> {
+    const { sql: db, now } = this.database;
+    const due = db
+      .selectFrom('outbox')
+      .select('id')
+      .where('due_at', '<=', now)
+      .where('kind', 'in', kinds)
+      .orderBy('due_at')
+      .limit(limit);
+    const ids = (await due.execute()).map(({ id }) => id);
+    if (ids.length === 0) return [];
+    const delay = sql`case when tries < ${MAX_CLAIM_MS / CLAIM_MS} then (tries + 1) * ${CLAIM_MS} else ${MAX_CLAIM_MS} end`;
+    const rows = await db
+      .updateTable('outbox')
+      .set({ due_at: sql`${now} + ${delay}`, tries: sql`tries + 1` })
+      .where('id', 'in', ids)
+      .where('due_at', '<=', now)
+      .returningAll()
+      .execute();
+    return rows.map(({ id, run_id, payload, due_at, tries }) => ({
+      id,
+      runId: run_id,
+      errand: JSON.parse(payload) as Errand,
+      dueAt: due_at,
+      tries,
+    }));
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.database.sql.deleteFrom('outbox').where('id', '=', id).execute();
+  }
+}

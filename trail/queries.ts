@@ -1,0 +1,95 @@
+import type { ApprovalsQuery, RunsQuery, WritesQuery } from '../core/schemas/requests.js';
+import type { Summary } from '../core/state/summary.js';
+import { labelTag, subjectTag } from './journal/projections.js';
+import type { Database } from './store/database.js';
+import { slices } from './store/database.js';
+import type { EventRow } from './store/tables.js';
+
+export interface Located {
+  id: string;
+  runId: string;
+}
+
+export interface Page<T> {
+  items: T[];
+  next: string | null;
+}
+
+/** Look-ups in the projections. Each stays inside one tenant. */
+export class Queries {
+  constructor(private readonly database: Database) {}
+
+  /** Newest first. `subject` is the keyed digest. */
+  async runs(tenant: string, filter: RunsQuery): Promise<Page<Summary>> {
+    const { sql } = this.database;
+    let query = sql.selectFrom('runs').select(['id', 'summary']).where('tenant', '=', tenant);
+    for (const column of ['agent', 'status', 'work'] as const) {
+      const value = filter[column];
+      if (value !== undefined) query = query.where(column, '=', value);
+    }
+    for (const tag of [filter.label && labelTag(filter.label), filter.subject && subjectTag(filter.subject)]) {
+      if (!tag) continue;
+      const tagged = sql.selectFrom('run_tags').select('run_id').where('tenant', '=', tenant).where('tag', '=', tag);
+      query = query.where('id', 'in', tagged);
+    }
+    if (filter.since) query = query.where('started_at', '>=', Date.parse(filter.since));
+    if (filter.until) query = query.where('started_at', '<', Date.parse(filter.until));
+    if (filter.after) query = query.where('id', '<', filter.after);
+    const rows = await query
+      .orderBy('id', 'desc')
+      .limit(filter.limit + 1)
+      .execute();
+    const { items, next } = page(rows, filter.limit);
+    return { items: items.map(({ summary }) => JSON.parse(summary) as Summary), next };
+  }
+
+  /** Oldest first. A request is expired once its time is up, also before a worker has recorded that. */
+  async approvals(tenant: string, { status, run, after, limit }: ApprovalsQuery): Promise<Page<Located>> {
+    const { sql, now } = this.database;
+    let query = sql.selectFrom('approvals').select(['id', 'run_id as runId']).where('tenant', '=', tenant);
+    if (status === 'expired') {
+      query = query.where('status', 'in', ['expired', 'pending']).where('expires_at', '<=', now);
+    } else if (status) query = query.where('status', '=', status);
+    if (status === 'pending') query = query.where('expires_at', '>', now);
+    if (run) query = query.where('run_id', '=', run);
+    if (after) query = query.where('id', '>', after);
+    query = query.orderBy('id').limit(limit + 1);
+    return page(await query.execute(), limit);
+  }
+
+  async writes(tenant: string, { status, after, limit }: WritesQuery): Promise<Page<Located>> {
+    let query = this.database.sql.selectFrom('writes').select(['id', 'run_id as runId']).where('tenant', '=', tenant);
+    if (status) query = query.where('status', '=', status);
+    if (after) query = query.where('id', '>', after);
+    query = query.orderBy('id').limit(limit + 1);
+    return page(await query.execute(), limit);
+  }
+
+  async runOf(table: 'approvals' | 'writes', tenant: string, id: string): Promise<string | undefined> {
+    const query = this.database.sql.selectFrom(table).select('run_id').where('tenant', '=', tenant);
+    return (await query.where('id', '=', id).executeTakeFirst())?.run_id;
+  }
+
+  /** Those of the runs that have ended. */
+  async ended(ids: string[]): Promise<string[]> {
+    const ended: string[] = [];
+    for (const some of slices(ids)) {
+      const query = this.database.sql.selectFrom('runs').select(['id', 'status']).where('id', 'in', some);
+      const rows = await query.where('status', 'in', ['completed', 'failed', 'revoked']).execute();
+      ended.push(...rows.map(({ id }) => id));
+    }
+    return ended;
+  }
+
+  /** Unchecked rows: pass each through `openEvent`. */
+  events(runId: string, after: number, limit: number): Promise<EventRow[]> {
+    const query = this.database.sql.selectFrom('events').selectAll().where('run_id', '=', runId);
+    return query.where('seq', '>', after).orderBy('seq').limit(limit).execute();
+  }
+}
+
+/** `rows` has one more than `limit` if another page follows. */
+export function page<T extends { id: string }>(rows: T[], limit: number): Page<T> {
+  const items = rows.slice(0, limit);
+  return { items, next: rows.length > limit ? (items.at(-1) as T).id : null };
+}

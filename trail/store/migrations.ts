@@ -1,0 +1,65 @@
+import { sql } from 'kysely';
+import { LedgerunError } from '../../core/errors.js';
+import type { Database } from './database.js';
+
+/** Each entry takes the store one version up. A released entry never changes. */
+const migrations: ((binary: string) => string[])[] = [
+  (binary) => [
+    `create table events (run_id text not null, seq integer not null, body text not null, hash text not null,
+      mac text not null, primary key (run_id, seq))`,
+    `create table content (run_id text not null, digest text not null, retention text not null,
+      sealed ${binary} not null, primary key (run_id, digest))`,
+    `create table keys (owner text not null, purpose text not null, key_id text not null, wrapped ${binary} not null,
+      primary key (owner, purpose))`,
+    `create table people (id text primary key, tenant text not null, name text not null, kind text not null,
+      unique (tenant, name))`,
+    'create table tokens (id text primary key, person_id text not null, created_at bigint not null, mac text not null)',
+    'create table leases (id text primary key, expires_at bigint not null)',
+    `create table outbox (id text primary key, run_id text not null, kind text not null, payload text not null,
+      due_at bigint not null, tries integer not null)`,
+    'create index outbox_due on outbox (due_at)',
+
+    `create table runs (id text primary key, tenant text not null, agent text not null, work text, launch_key text,
+      started_at bigint not null, status text not null, seq integer not null, hash text not null,
+      summary text not null)`,
+    'create index runs_by_tenant on runs (tenant, id)',
+    'create index runs_by_status on runs (tenant, status, id)',
+    'create index runs_by_agent on runs (tenant, agent, id)',
+    'create index runs_by_work on runs (tenant, work, id) where work is not null',
+    'create unique index runs_by_launch on runs (launch_key) where launch_key is not null',
+    `create table run_tags (tenant text not null, tag text not null, run_id text not null,
+      primary key (tenant, tag, run_id))`,
+    `create table approvals (id text primary key, tenant text not null, run_id text not null, status text not null,
+      expires_at bigint not null)`,
+    'create index approvals_by_status on approvals (tenant, status, id)',
+    'create index approvals_by_run on approvals (run_id, id)',
+    'create table writes (id text primary key, tenant text not null, run_id text not null, status text not null)',
+    'create index writes_by_status on writes (tenant, status, id)',
+  ],
+];
+
+/** Brings the store up to date in one transaction, so a crash or a second process finds all of it or none. */
+export async function migrate(database: Database): Promise<void> {
+  await database.transaction(['migrate'], async (transaction) => {
+    await sql`create table if not exists meta (name text primary key, value text not null)`.execute(transaction);
+    const row = await transaction.selectFrom('meta').select('value').where('name', '=', 'version').executeTakeFirst();
+    const version = Number(row?.value ?? 0);
+    if (version > migrations.length) {
+      throw new LedgerunError(
+        'setup',
+        `${database.name} has store version ${version}, and this ledgerun knows up to ${migrations.length}. ` +
+          'Upgrade ledgerun.',
+      );
+    }
+    if (version === migrations.length) return;
+    for (const statement of migrations.slice(version).flatMap((migration) => migration(database.binaryType))) {
+      await sql.raw(statement).execute(transaction);
+    }
+    const value = String(migrations.length);
+    await transaction
+      .insertInto('meta')
+      .values({ name: 'version', value })
+      .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
+      .execute();
+  });
+}

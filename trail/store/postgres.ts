@@ -1,0 +1,50 @@
+import { Kysely, PostgresDialect, sql } from 'kysely';
+import pg from 'pg';
+import type { Database } from './database.js';
+import type { Tables } from './tables.js';
+
+const now = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
+
+// Set for each transaction, so that neither a server's defaults nor a connection pooler can weaken them.
+// The timeout frees the locks of a worker that froze while holding them.
+const settings = sql`
+  set_config('synchronous_commit', case current_setting('synchronous_commit')
+    when 'off' then 'on' else current_setting('synchronous_commit') end, true),
+  set_config('idle_in_transaction_session_timeout', '5s', true)`;
+
+export function openPostgres(url: string): Database {
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const pool = new pg.Pool({
+    connectionString: url,
+    types,
+    max: 10,
+    connectionTimeoutMillis: 5000,
+    query_timeout: 60_000,
+    keepAlive: true,
+  });
+  // A broken connection fails its query, or is replaced if idle. Unheard, its error event would end the process.
+  pool.on('error', () => {});
+  pool.on('connect', (client) => client.on('error', () => {}));
+  const kysely = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+
+  return {
+    sql: kysely,
+    now,
+    binaryType: 'bytea',
+    name: url.replace(/\/\/.*@/, '//').replace(/\?.*/, ''),
+    transaction: (locks, work) =>
+      kysely
+        .transaction()
+        .setIsolationLevel('read committed')
+        .execute(async (transaction) => {
+          // One order for everyone, so that no two transactions can wait for each other.
+          const sorted = [...new Set(locks)].sort();
+          const { rows } = await sql<{ now: number }>`
+            select ${now} as now, ${settings} from (
+              select count(pg_advisory_xact_lock(hashtextextended(name, 0))) from unnest(${sorted}::text[]) as name
+            ) as locked`.execute(transaction);
+          return work(transaction, (rows[0] as { now: number }).now);
+        }),
+  };
+}

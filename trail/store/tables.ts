@@ -1,0 +1,37 @@
+export interface EventRow {
+  run_id: string;
+  seq: number;
+  /** The event as canonical JSON. */
+  body: string;
+  hash: string;
+  mac: string;
+}
+
+/** Times are milliseconds since 1970. */
+export interface Tables {
+  meta: { name: string; value: string };
+  events: EventRow;
+  content: { run_id: string; digest: string; retention: string; sealed: Buffer };
+  keys: { owner: string; purpose: string; key_id: string; wrapped: Buffer };
+  people: { id: string; tenant: string; name: string; kind: 'person' | 'service' };
+  tokens: { id: string; person_id: string; created_at: number; mac: string };
+  leases: { id: string; expires_at: number };
+  outbox: { id: string; run_id: string; kind: string; payload: string; due_at: number; tries: number };
+
+  // Projections. They find things; what they find is then read from the events.
+  runs: {
+    id: string;
+    tenant: string;
+    agent: string;
+    work: string | null;
+    launch_key: string | null;
+    started_at: number;
+    status: string;
+    seq: number;
+    hash: string;
+    summary: string;
+  };
+  run_tags: { tenant: string; tag: string; run_id: string };
+  approvals: { id: string; tenant: string; run_id: string; status: string; expires_at: number };
+  writes: { id: string; tenant: string; run_id: string; status: string };
+}

@@ -1,0 +1,47 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createJiti } from 'jiti';
+import { type Config, defineConfig } from '../core/definitions/config.js';
+import { isLedgerunError, LedgerunError, messageOf } from '../core/errors.js';
+import { versionOf } from '../trail/versions.js';
+
+const ENTRY_POINTS = {
+  'ledgerun/testing': './testing/index.js',
+  'ledgerun/client': '../client/index.js',
+  ledgerun: '../index.js',
+};
+
+export async function loadConfig(file: string): Promise<Config> {
+  const path = resolve(file);
+  if (!existsSync(path)) {
+    throw new LedgerunError(
+      'setup',
+      `There is no ${path}. Make one with \`ledgerun init\`, or name yours with --config.`,
+    );
+  }
+  // The config is given the ledgerun that runs it, wherever that is installed.
+  const alias = Object.fromEntries(
+    Object.entries(ENTRY_POINTS).map(([name, entry]) => [name, fileURLToPath(new URL(entry, import.meta.url))]),
+  );
+  try {
+    const module = await createJiti(path, { alias, interopDefault: false }).import<{ default?: Config }>(path);
+    if (!module.default)
+      throw new LedgerunError('invalid', 'End it with: export default defineConfig({ agents: [ … ] })');
+    const config = defineConfig(module.default);
+    return { ...config, version: config.version ?? versionOf(readFileSync(path, 'utf8')) };
+  } catch (error) {
+    throw new LedgerunError('setup', `${path} cannot be loaded. ${explain(error)}`, { cause: error });
+  }
+}
+
+function explain(error: unknown): string {
+  const message = messageOf(error);
+  if (isLedgerunError(error)) return message;
+  const missing = /Cannot find (?:module|package) '((?:@[\w.-]+\/)?\w[\w.-]*)/.exec(message)?.[1];
+  if (missing) return `It needs the package ${missing}. Install it: npm install ${missing}`;
+  const place = /^\s+at (?!.*(?:node_modules|node:)).*?([^\s(]+:\d+:\d+)/m.exec(
+    (error as Error | undefined)?.stack ?? '',
+  )?.[1];
+  return `${message.replace(/\s*\n\s*/g, ' ')}${place ? ` (${place})` : ''}`;
+}

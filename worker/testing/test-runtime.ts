@@ -1,0 +1,43 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type Client, createClient, type LaunchRequest, type RunView } from '../../client/index.js';
+import { type Config, defineConfig } from '../../core/definitions/config.js';
+import { Cleanup } from '../cleanup.js';
+import { type Dev, startDev } from '../dev.js';
+import { createLog } from '../log.js';
+
+export interface TestRuntimeOptions {
+  /** A Temporal server to share between tests. Default: one of its own. TEMPORAL_ADDRESS is never used. */
+  temporalAddress?: string;
+  /** An empty PostgreSQL database. Default: SQLite. */
+  databaseUrl?: string;
+  /** Keeps the data, so that another runtime can go on from it. Default: a folder that `stop` removes. */
+  folder?: string;
+}
+
+export interface TestRuntime extends Omit<Dev, 'failed'> {
+  client: Client;
+  /** Launches a run, and waits until it has ended or needs a person. */
+  run(agent: string, input: LaunchRequest['input'], options?: Partial<LaunchRequest>): Promise<RunView>;
+}
+
+export function start(config: Config, options: TestRuntimeOptions): Promise<TestRuntime> {
+  return Cleanup.guard(async (cleanup) => {
+    const folder = options.folder ?? mkdtempSync(join(tmpdir(), 'ledgerun-'));
+    if (!options.folder) cleanup.add(() => rmSync(folder, { recursive: true, force: true }));
+    const { failed: _, ...dev } = await startDev({
+      config: defineConfig(config),
+      folder,
+      store: { database: options.databaseUrl ?? join(folder, 'ledgerun.db'), keyFile: join(folder, 'keys.json') },
+      port: 0,
+      temporal: options.temporalAddress ? { address: options.temporalAddress } : undefined,
+      log: createLog('error'),
+    });
+    cleanup.add(dev.stop);
+    const client = createClient(dev);
+    const run: TestRuntime['run'] = async (agent, input, more) =>
+      client.runs.wait((await client.runs.launch({ agent, input, ...more })).id);
+    return { ...dev, client, run, stop: cleanup.stop };
+  });
+}
