@@ -1,6 +1,6 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { isLedgerunError, LedgerunError } from '../core/errors.js';
-import type { EventView } from '../core/schemas/views.js';
+import type { EventView, RunView } from '../core/schemas/views.js';
 import { type ClientOptions, request } from './http.js';
 
 export interface FollowOptions {
@@ -9,37 +9,68 @@ export interface FollowOptions {
   signal?: AbortSignal;
 }
 
+export interface WaitOptions {
+  /** Default: the run has ended, or waits for a person. */
+  until?(run: RunView): boolean;
+  signal?: AbortSignal;
+}
+
+const LONG_POLL_SECONDS = 25;
 const RECONNECT_MS = 500;
 const GIVE_UP_MS = 120_000;
 
 /** Yields each event once and in order until the run ends, also across a restart of the server. */
-export async function* follow(client: ClientOptions, path: string, options: FollowOptions): AsyncGenerator<EventView> {
+export async function* follow(client: ClientOptions, run: string, options: FollowOptions): AsyncGenerator<EventView> {
   const { signal } = options;
   let after = options.after ?? 0;
-  let heardAt: number | undefined;
-  for (;;) {
+  for (let open = request; ; open = reconnect) {
+    const response = await open(client, `${run}/stream`, { query: { after }, signal });
+    const text = (response.body as ReadableStream<Uint8Array<ArrayBuffer>>).pipeThrough(new TextDecoderStream());
     try {
-      const response = await request(client, path, { query: { after }, signal });
-      const body = response.body as ReadableStream<Uint8Array<ArrayBuffer>>;
-      try {
-        for await (const message of body
-          .pipeThrough(new TextDecoderStream())
-          .pipeThrough(new EventSourceParserStream())) {
-          if (message.event === 'end') return;
-          const event = JSON.parse(message.data) as EventView;
-          after = event.seq;
-          yield event;
-        }
-      } finally {
-        heardAt = Date.now();
+      for await (const message of text.pipeThrough(new EventSourceParserStream())) {
+        if (message.event === 'end') return;
+        const event = JSON.parse(message.data) as EventView;
+        after = event.seq;
+        yield event;
       }
-    } catch (error) {
+    } catch {
       signal?.throwIfAborted();
-      if (heardAt === undefined || (isLedgerunError(error) && error.code !== 'unavailable')) throw error;
-      if (Date.now() - heardAt > GIVE_UP_MS) {
-        throw new LedgerunError('unavailable', `${client.url} has been away for two minutes. The run is not affected.`);
-      }
     }
-    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+    await pause();
   }
+}
+
+export async function wait(client: ClientOptions, run: string, { until, signal }: WaitOptions): Promise<RunView> {
+  const read = async (wait?: number): Promise<RunView> =>
+    (await reconnect(client, run, { query: { wait }, signal })).json() as Promise<RunView>;
+  const isDone = (view: RunView): boolean => view.endedAt !== null || (until ? until(view) : view.status !== 'running');
+  if (!until) {
+    for (;;) {
+      const view = await read(LONG_POLL_SECONDS);
+      if (isDone(view)) return view;
+    }
+  }
+  let view = await read();
+  if (isDone(view)) return view;
+  for await (const { seq } of follow(client, run, { after: view.seq, signal })) {
+    if (seq > view.seq) view = await read();
+    if (isDone(view)) break;
+  }
+  return view;
+}
+
+/** A read that outlasts a restart of the server. */
+const reconnect: typeof request = async (client, path, call) => {
+  for (const deadline = Date.now() + GIVE_UP_MS; Date.now() < deadline; await pause()) {
+    try {
+      return await request(client, path, call);
+    } catch (error) {
+      if (!isLedgerunError(error) || error.code !== 'unavailable') throw error;
+    }
+  }
+  throw new LedgerunError('unavailable', `${client.url} has been away for two minutes. The run is not affected.`);
+};
+
+function pause(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
 }

@@ -22,7 +22,7 @@ import type {
   RunView,
   Verification,
 } from '../core/schemas/views.js';
-import { type FollowOptions, follow } from './follow.js';
+import { type FollowOptions, follow, type WaitOptions, wait } from './follow.js';
 import { type Call, type ClientOptions, request } from './http.js';
 
 export type {
@@ -33,13 +33,7 @@ export type {
   RunView,
   Verification,
 } from '../core/schemas/views.js';
-export { type ClientOptions, type FollowOptions, type LaunchRequest, LedgerunError };
-
-export interface WaitOptions {
-  /** Default: the run has ended, or waits for a person. */
-  until?(run: RunView): boolean;
-  signal?: AbortSignal;
-}
+export { type ClientOptions, type FollowOptions, type LaunchRequest, LedgerunError, type WaitOptions };
 
 export interface Client {
   runs: {
@@ -83,8 +77,8 @@ export function createClient(options: ClientOptions): Client {
       json('/runs', { body, headers: idempotencyKey ? { 'idempotency-key': idempotencyKey } : {} }),
     get: (id) => get(at`/runs/${id}`),
     list: (query) => get('/runs', query),
-    wait: (id, waitOptions = {}) => wait(runs, id, waitOptions),
-    follow: (id, followOptions = {}) => follow(options, at`/runs/${id}/stream`, followOptions),
+    wait: async (id, waitOptions = {}) => wait(options, at`/runs/${id}`, waitOptions),
+    follow: (id, followOptions = {}) => follow(options, at`/runs/${id}`, followOptions),
     events: (id, query) => get(at`/runs/${id}/events`, query),
     operations: (id, query) => get(at`/runs/${id}/operations`, query),
     content: (id, { digest }) => get(at`/runs/${id}/content/${digest}`),
@@ -107,21 +101,6 @@ export function createClient(options: ClientOptions): Client {
     },
     verify: (query) => get('/verification', query),
   };
-}
-
-async function wait(runs: Client['runs'], id: string, { until, signal }: WaitOptions): Promise<RunView> {
-  const isDone = (run: RunView): boolean => run.endedAt !== null || (until ? until(run) : run.status !== 'running');
-  let run = await runs.get(id);
-  if (isDone(run)) return run;
-  for await (const event of runs.follow(id, { after: run.seq, signal })) {
-    // The bulk of a run's events cannot stop it, and so are not worth a request.
-    const routine =
-      event.type === 'call.prepared' || (event.type === 'call.finished' && event.data.reaction !== 'settle');
-    if (event.seq <= run.seq || (routine && !until)) continue;
-    run = await runs.get(id);
-    if (isDone(run)) return run;
-  }
-  return runs.get(id);
 }
 
 /** A path in which each id stays one segment. */

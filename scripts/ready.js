@@ -45,7 +45,11 @@ async function build() {
   chmodSync('dist/cli/main.js', 0o755);
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
   const workflowsPath = join(process.cwd(), 'dist/workflows/agent-workflow.js');
-  const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('ERROR') });
+  const { code } = await bundleWorkflowCode({
+    workflowsPath,
+    preloadModules: [join(process.cwd(), 'dist/workflows/preload.js')],
+    logger: new DefaultLogger('ERROR'),
+  });
   writeFileSync('dist/workflows/bundle.js', code);
 }
 

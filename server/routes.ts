@@ -8,7 +8,7 @@ import { closeConversation, resumeRun, revokeRun, sendMessage } from '../service
 import { followEvents, listEvents } from '../service/events.js';
 import { launch } from '../service/launch.js';
 import { listOperations, listWrites, settle } from '../service/operations.js';
-import { getContent, getRun, listRuns } from '../service/runs.js';
+import { awaitRun, getContent, getRun, listRuns } from '../service/runs.js';
 import { verify } from '../service/verify.js';
 
 interface Input<Body, Query> {
@@ -58,9 +58,11 @@ export const routes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id',
-    summary: 'Read a run',
+    summary: 'Read a run. With `wait`, wait up to that many seconds while it is running',
+    query: requests.runQuery,
     response: views.runView,
-    handle: (context, { id }) => getRun(context, id),
+    handle: (context, input) =>
+      input.query.wait ? awaitRun(context, input.id, input.query.wait, input.signal) : getRun(context, input.id),
   }),
   route({
     method: 'get',

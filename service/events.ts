@@ -1,10 +1,9 @@
 import type { EventsQuery } from '../core/schemas/requests.js';
 import type { EventPage, EventView } from '../core/schemas/views.js';
 import { openEvent } from '../trail/journal/chain.js';
+import { changes } from './changes.js';
 import { type Context, readRun } from './context.js';
 
-/** Commits by this process are heard at once. Those by others are found by looking this often. */
-const POLL_MS = 250;
 const FOLLOW_PAGE = 500;
 
 export async function listEvents(context: Context, runId: string, query: EventsQuery): Promise<EventPage> {
@@ -24,33 +23,15 @@ export async function* followEvents(
   after: number,
   signal: AbortSignal,
 ): AsyncGenerator<EventView> {
-  let news = false;
-  let wake = (): void => {};
-  const unsubscribe = context.trail.journal.subscribe(({ events }) => {
-    if (!events.some(({ event }) => event.runId === runId)) return;
-    news = true;
-    wake();
-  });
-  try {
-    for (let seen = after; !signal.aborted; ) {
-      news = false;
-      const { seq, ended } = await readRun(context, runId, (run) => ({ seq: run.hashes.length, ended: run.end }));
-      if (seen < seq) {
-        const { events } = await listEvents(context, runId, { after: seen, limit: FOLLOW_PAGE });
-        yield* events;
-        seen += events.length;
-      } else if (ended) {
-        return;
-      } else if (!news) {
-        let timer: NodeJS.Timeout | undefined;
-        await new Promise<void>((resolve) => {
-          wake = resolve;
-          timer = setTimeout(resolve, POLL_MS);
-        });
-        clearTimeout(timer);
-      }
+  let seen = after;
+  for await (const _ of changes(context, runId, signal)) {
+    const { seq, ended } = await readRun(context, runId, (run) => ({ seq: run.hashes.length, ended: run.end }));
+    while (seen < seq) {
+      const { events } = await listEvents(context, runId, { after: seen, limit: FOLLOW_PAGE });
+      if (events.length === 0) break;
+      yield* events;
+      seen += events.length;
     }
-  } finally {
-    unsubscribe();
+    if (ended) return;
   }
 }

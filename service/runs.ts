@@ -1,10 +1,11 @@
 import { describeShortfall } from '../core/decisions/budget.js';
 import { LedgerunError } from '../core/errors.js';
-import type { ContentRef } from '../core/schemas/events.js';
+import type { ContentRef, JournalEvent } from '../core/schemas/events.js';
 import type { RunsQuery } from '../core/schemas/requests.js';
 import type { RunPage, RunSummary, RunView } from '../core/schemas/views.js';
-import type { RunState } from '../core/state/run.js';
+import { type RunState, statusOf } from '../core/state/run.js';
 import { type Summary, summarize } from '../core/state/summary.js';
+import { changes } from './changes.js';
 import { type Context, readRun } from './context.js';
 
 /** A run at one moment, before its content is read. */
@@ -18,6 +19,25 @@ export function snapshot(run: RunState): Snapshot {
 
 export async function getRun(context: Context, runId: string): Promise<RunView> {
   return readRunView(context, await readRun(context, runId, snapshot));
+}
+
+/** The run once it has ended or waits for a person, or as it is when `seconds` have passed. */
+export async function awaitRun(
+  context: Context,
+  runId: string,
+  seconds: number,
+  signal: AbortSignal,
+): Promise<RunView> {
+  const deadline = Date.now() + seconds * 1000;
+  for await (const _ of changes(context, runId, signal, mayStop)) {
+    if (Date.now() >= deadline || (await readRun(context, runId, statusOf)) !== 'running') break;
+  }
+  return getRun(context, runId);
+}
+
+/** The bulk of a run's events cannot stop it, and so are not worth a look. */
+function mayStop(event: JournalEvent): boolean {
+  return event.type === 'call.finished' ? event.data.reaction === 'settle' : event.type !== 'call.prepared';
 }
 
 export async function readRunView(context: Context, { summary, output, pause, end }: Snapshot): Promise<RunView> {

@@ -53,7 +53,7 @@ export function lockDataFolder(folder: string): () => void {
     const busy = (error as { code?: string }).code === 'SQLITE_BUSY';
     const cause = busy
       ? `Another \`ledgerun dev\` is using ${folder}. Stop it,`
-      : `${folder} cannot be written. Fix its permissions,`;
+      : `${folder} cannot be locked: ${messageOf(error)}. Fix that,`;
     throw new LedgerunError('setup', `${cause} or choose another folder with --data.`);
   }
 }

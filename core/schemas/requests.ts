@@ -41,6 +41,8 @@ const limit = (standard: number) => z.coerce.number<number>().int().min(1).max(l
 const page = { after: label.optional(), limit: limit(50) };
 const date = z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be a date such as 2027-01-31');
 
+export const runQuery = z.strictObject({ wait: z.coerce.number<number>().min(0).max(60).optional() });
+
 export const runsQuery = z.strictObject({
   agent: label.optional(),
   status: z.enum(runStatuses).optional(),
