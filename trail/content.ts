@@ -1,8 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { LedgerunError } from '../core/errors.js';
 import type { ContentRef } from '../core/schemas/events.js';
-import { decrypt, encrypt, sha256 } from './keys/crypto.js';
+import { decrypt, encrypt, fewRandomBytes, sha256 } from './keys/crypto.js';
 import type { DataKey, Keyring } from './keys/keyring.js';
 import { type Sql, slices } from './store/database.js';
 import type { Tables } from './store/tables.js';
@@ -21,7 +20,7 @@ export function sealContent(
   key: DataKey,
   json: string,
 ): { ref: ContentRef; row: ContentRow } {
-  const salted = Buffer.concat([randomBytes(SALT_BYTES), Buffer.from(json)]);
+  const salted = Buffer.concat([fewRandomBytes(SALT_BYTES), Buffer.from(json)]);
   const digest = sha256(salted);
   return {
     ref: { digest, bytes: salted.length - SALT_BYTES },

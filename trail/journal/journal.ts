@@ -98,7 +98,7 @@ export class Journal {
 
   private async serve(members: Member<Map<string, Run | Error>>[]): Promise<void> {
     try {
-      const runs = await this.cache.load(this.database.sql, runsOf(members));
+      const runs = await this.cache.load(this.database, runsOf(members));
       for (const member of members) (await perform(member, runs))();
     } catch (error) {
       for (const member of members) member.reject(this.unavailable(error));
@@ -111,8 +111,8 @@ export class Journal {
     const answers: (() => void)[] = [];
     let transaction: Transaction | undefined;
     try {
-      await this.database.transaction(locks, async (sql, now) => {
-        const open = new Transaction(sql, this.keyring, now, await this.cache.load(sql, ids));
+      await this.database.transaction(locks, async (connection, now) => {
+        const open = new Transaction(connection, this.keyring, now, await this.cache.load(connection, ids));
         transaction = open;
         for (const member of members) {
           const size = open.size;

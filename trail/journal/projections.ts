@@ -1,24 +1,27 @@
 import type { JournalEvent } from '../../core/schemas/events.js';
-import { headOf, type RunState } from '../../core/state/run.js';
+import { headOf, type RunState, statusOf } from '../../core/state/run.js';
 import { summarize } from '../../core/state/summary.js';
-import { type Sql, slices } from '../store/database.js';
+import { type Connection, insert } from '../store/database.js';
 import type { Tables } from '../store/tables.js';
 
 export const labelTag = (keyAndValue: string): string => `label:${keyAndValue}`;
 export const subjectTag = (digest: string): string => `subject:${digest}`;
 
-/** Brings the look-up tables up to the state that `events` led to. Each row is a function of a run's state. */
-export async function project(sql: Sql, events: JournalEvent[], stateOf: (id: string) => RunState): Promise<void> {
+/** While a run only reads, its row is renewed no more often than this. Its status is never behind. */
+const REFRESH_MS = 1000;
+const refreshedAt = new WeakMap<RunState, number>();
+
+/** Brings the look-up tables up to the state that some events led to. Each row is a function of a run's state. */
+export async function project(connection: Connection, events: { event: JournalEvent; run: RunState }[]): Promise<void> {
   const runs = new Set<RunState>();
   const tags: Tables['run_tags'][] = [];
   const approvals = new Map<string, Tables['approvals']>();
   const writes = new Map<string, Tables['writes']>();
 
-  for (const event of events) {
-    const run = stateOf(event.runId);
+  for (const { event, run } of events) {
     const place = { tenant: event.tenant, run_id: run.id };
     const touched = touchedBy(run, event);
-    runs.add(run);
+    if (!isRoutine(run, event) || run.updatedAt - (refreshedAt.get(run) ?? 0) >= REFRESH_MS) runs.add(run);
     if (event.type === 'run.started') tags.push(...tagsOf(run).map((tag) => ({ ...place, tag })));
     for (const id of touched.approvals) {
       const approval = run.approvals.get(id);
@@ -30,10 +33,16 @@ export async function project(sql: Sql, events: JournalEvent[], stateOf: (id: st
     }
   }
 
-  await upsert(sql, 'runs', [...runs].map(runRow), ['status', 'seq', 'hash', 'summary']);
-  await upsert(sql, 'approvals', [...approvals.values()], ['status']);
-  await upsert(sql, 'writes', [...writes.values()], ['status']);
-  for (const some of slices(tags)) await sql.insertInto('run_tags').values(some).execute();
+  for (const run of runs) refreshedAt.set(run, run.updatedAt);
+  await insert(connection, 'runs', [...runs].map(runRow), ['status', 'seq', 'hash', 'summary']);
+  await insert(connection, 'run_tags', tags);
+  await insert(connection, 'approvals', [...approvals.values()], ['status']);
+  await insert(connection, 'writes', [...writes.values()], ['status']);
+}
+
+function isRoutine(run: RunState, event: JournalEvent): boolean {
+  if (event.type !== 'call.prepared' && event.type !== 'call.finished') return false;
+  return run.operations.get(event.data.operationId)?.effect === 'read' && statusOf(run) === 'running';
 }
 
 function touchedBy(run: RunState, event: JournalEvent): { approvals: Iterable<string>; operations: Iterable<string> } {
@@ -63,25 +72,4 @@ function runRow(run: RunState): Tables['runs'] {
     ...headOf(run),
     summary: JSON.stringify(summary),
   };
-}
-
-async function upsert<Table extends 'runs' | 'approvals' | 'writes'>(
-  sql: Sql,
-  table: Table,
-  rows: Tables[Table][],
-  changing: (keyof Tables[Table] & string)[],
-): Promise<void> {
-  for (const some of slices(rows)) {
-    await sql
-      .insertInto(table as 'writes')
-      .values(some as Tables['writes'][])
-      .onConflict((conflict) =>
-        conflict
-          .column('id')
-          .doUpdateSet((row) =>
-            Object.fromEntries(changing.map((name) => [name, row.ref(`excluded.${name as 'id'}`)])),
-          ),
-      )
-      .execute();
-  }
 }

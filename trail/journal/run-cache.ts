@@ -4,7 +4,7 @@ import { apply, begin } from '../../core/state/fold.js';
 import { headOf, type RunState } from '../../core/state/run.js';
 import { type Retention, retentions } from '../content.js';
 import type { DataKey, KeyRow, Keyring } from '../keys/keyring.js';
-import { type Sql, slices } from '../store/database.js';
+import { type Connection, slices } from '../store/database.js';
 import type { EventRow } from '../store/tables.js';
 import { BrokenChain, openEvent } from './chain.js';
 
@@ -41,21 +41,23 @@ export class RunCache {
   }
 
   /** Catches up with the store. A damaged run gives its error, so that it spares the others. */
-  async load(sql: Sql, ids: string[]): Promise<Map<string, Run | Error>> {
+  async load(connection: Connection, ids: string[]): Promise<Map<string, Run | Error>> {
     const loaded = new Map<string, Run | Error>();
     for (const some of slices(ids, RUNS_PER_QUERY)) {
       const cached = new Map(some.map((id) => [id, this.get(id)]));
-      const events = await readEvents(sql, cached);
+      const events = await readEvents(connection, cached);
       const rewound = some.filter((id) => !continues(cached.get(id), events.get(id)));
       const fresh = some.filter((id) => !cached.get(id) && events.has(id));
       const keys =
-        fresh.length > 0 ? await sql.selectFrom('keys').selectAll().where('owner', 'in', fresh).execute() : [];
+        fresh.length > 0
+          ? await connection.sql.selectFrom('keys').selectAll().where('owner', 'in', fresh).execute()
+          : [];
       for (const [id, rows] of events) {
         if (!rewound.includes(id)) loaded.set(id, this.fold(id, cached.get(id), rows, keys));
       }
       // The store no longer has what this process saw, as after a restore. The store is the authority.
       for (const id of rewound) this.forget(id);
-      for (const [id, run] of await this.load(sql, rewound)) loaded.set(id, run);
+      for (const [id, run] of await this.load(connection, rewound)) loaded.set(id, run);
     }
     return loaded;
   }
@@ -93,14 +95,14 @@ export function unwrapKeys(keyring: Keyring, runId: string, rows: KeyRow[]): Run
 }
 
 /** Each run's events from its cached head on. Reading the head again shows that the store still has it. */
-async function readEvents(sql: Sql, cached: Map<string, Run | undefined>): Promise<Map<string, EventRow[]>> {
-  const rows = await sql
-    .selectFrom('events')
-    .selectAll()
-    .where((is) =>
-      is.or([...cached].map(([id, run]) => is('run_id', '=', id).and('seq', '>=', run?.state.hashes.length ?? 1))),
-    )
-    .execute();
+async function readEvents(
+  connection: Connection,
+  cached: Map<string, Run | undefined>,
+): Promise<Map<string, EventRow[]>> {
+  const rows = await connection.execute<EventRow>(
+    `select * from events where ${Array(cached.size).fill('(run_id = ? and seq >= ?)').join(' or ')}`,
+    [...cached].flatMap(([id, run]) => [id, run?.state.hashes.length ?? 1]),
+  );
   const events = new Map<string, EventRow[]>();
   for (const row of rows.sort((a, b) => a.seq - b.seq)) {
     if (!events.get(row.run_id)?.push(row)) events.set(row.run_id, [row]);

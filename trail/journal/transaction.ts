@@ -1,8 +1,7 @@
 import { LedgerunError } from '../../core/errors.js';
 import type { Keyring } from '../keys/keyring.js';
 import { outboxRow } from '../outbox.js';
-import { type Sql, slices } from '../store/database.js';
-import type { Tables } from '../store/tables.js';
+import { type Connection, insert, type Sql } from '../store/database.js';
 import { project } from './projections.js';
 import type { Run } from './run-cache.js';
 import { type Changes, RunWriter, type Writing } from './run-writer.js';
@@ -15,7 +14,7 @@ export class Transaction implements Writing {
   private readonly written = { events: 0, content: 0, keys: 0, outbox: 0 };
 
   constructor(
-    private readonly sql: Sql,
+    private readonly connection: Connection,
     readonly keyring: Keyring,
     readonly now: number,
     readonly runs: Map<string, Run | Error>,
@@ -41,26 +40,18 @@ export class Transaction implements Writing {
   /** For a query that must see all that this transaction has done so far. */
   async query(): Promise<Sql> {
     await this.flush();
-    return this.sql;
+    return this.connection.sql;
   }
 
   async flush(): Promise<void> {
+    const { connection } = this;
     const events = this.unwritten('events');
-    await this.insert('keys', this.unwritten('keys'));
-    await this.insert(
-      'content',
-      this.unwritten('content').map(({ row }) => row),
-    );
-    await this.insert(
-      'events',
-      events.map(({ row }) => row),
-    );
-    await this.insert('outbox', this.unwritten('outbox').map(outboxRow));
-    await project(
-      this.sql,
-      events.map(({ event }) => event),
-      (id) => found(id, this.runs.get(id)).state,
-    );
+    await insert(connection, 'keys', this.unwritten('keys'));
+    await insert(connection, 'content', this.unwritten('content').map(rowOf));
+    await insert(connection, 'events', events.map(rowOf));
+    await insert(connection, 'outbox', this.unwritten('outbox').map(outboxRow));
+    const states = events.map(({ event }) => ({ event, run: found(event.runId, this.runs.get(event.runId)).state }));
+    await project(connection, states);
   }
 
   private unwritten<Table extends keyof Changes>(table: Table): Changes[Table] {
@@ -68,15 +59,10 @@ export class Transaction implements Writing {
     this.written[table] += rows.length;
     return rows as Changes[Table];
   }
+}
 
-  private async insert<Table extends keyof Changes>(table: Table, rows: Tables[Table][]): Promise<void> {
-    for (const some of slices(rows)) {
-      await this.sql
-        .insertInto(table)
-        .values(some as never)
-        .execute();
-    }
-  }
+function rowOf<Row>({ row }: { row: Row }): Row {
+  return row;
 }
 
 export function found(id: string, run: Run | Error | undefined): Run {

@@ -4,6 +4,17 @@ import canonicalize from 'canonicalize';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
+const POOL_BYTES = 4096;
+let pool = Buffer.alloc(0);
+
+/** For salts and nonces. One large request to the system costs what a small one does. */
+export function fewRandomBytes(count: number): Buffer {
+  if (pool.length < count) pool = randomBytes(POOL_BYTES);
+  const bytes = pool.subarray(0, count);
+  pool = pool.subarray(count);
+  return bytes;
+}
+
 export function sha256(data: string | Buffer): string {
   return hash('sha256', data);
 }
@@ -24,7 +35,7 @@ export function equalSecrets(a: string, b: string): boolean {
 
 /** AES-256-GCM. `place` is authenticated, so the result opens nowhere else. */
 export function encrypt(key: Buffer, place: string, plain: Buffer): Buffer {
-  const nonce = randomBytes(NONCE_BYTES);
+  const nonce = fewRandomBytes(NONCE_BYTES);
   const cipher = createCipheriv('aes-256-gcm', key, nonce).setAAD(Buffer.from(place));
   return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
 }

@@ -25,7 +25,7 @@ const keyFile = z.object({
  * had one: a new key over old data would look like a working system that can read nothing.
  */
 export function openKeyring(database: Database, path: string): Promise<{ keyring: Keyring; storeId: string }> {
-  return database.transaction(['key file'], async (sql) => {
+  return database.transaction(['key file'], async ({ sql }) => {
     const proof = await sql.selectFrom('meta').select('value').where('name', '=', 'store').executeTakeFirst();
     if (!existsSync(path)) {
       if (proof) throw keyError(`The key file ${path} is missing, and ${database.name} cannot be read without it.`);

@@ -40,7 +40,7 @@ const migrations: ((binary: string) => string[])[] = [
 
 /** Brings the store up to date in one transaction, so a crash or a second process finds all of it or none. */
 export async function migrate(database: Database): Promise<void> {
-  await database.transaction(['migrate'], async (transaction) => {
+  await database.transaction(['migrate'], async ({ sql: transaction }) => {
     await sql`create table if not exists meta (name text primary key, value text not null)`.execute(transaction);
     const row = await transaction.selectFrom('meta').select('value').where('name', '=', 'version').executeTakeFirst();
     const version = Number(row?.value ?? 0);

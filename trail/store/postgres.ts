@@ -1,6 +1,6 @@
-import { Kysely, PostgresDialect, sql } from 'kysely';
+import { CompiledQuery, Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
-import type { Database } from './database.js';
+import type { Connection, Database, Sql } from './database.js';
 import type { Tables } from './tables.js';
 
 const now = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
@@ -29,7 +29,7 @@ export function openPostgres(url: string): Database {
   const kysely = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
 
   return {
-    sql: kysely,
+    ...connectionOf(kysely),
     now,
     binaryType: 'bytea',
     name: url.replace(/\/\/.*@/, '//').replace(/\?.*/, ''),
@@ -44,7 +44,24 @@ export function openPostgres(url: string): Database {
             select ${now} as now, ${settings} from (
               select count(pg_advisory_xact_lock(hashtextextended(name, 0))) from unnest(${sorted}::text[]) as name
             ) as locked`.execute(transaction);
-          return work(transaction, (rows[0] as { now: number }).now);
+          return work(connectionOf(transaction), (rows[0] as { now: number }).now);
         }),
+  };
+}
+
+function connectionOf(sql: Sql): Connection {
+  return {
+    sql,
+    async execute<Row>(text: string, values: unknown[]): Promise<Row[]> {
+      let count = 0;
+      return (
+        await sql.executeQuery<Row>(
+          CompiledQuery.raw(
+            text.replaceAll('?', () => `$${++count}`),
+            values,
+          ),
+        )
+      ).rows;
+    },
   };
 }

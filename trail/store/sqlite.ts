@@ -1,15 +1,11 @@
 import Sqlite from 'better-sqlite3';
-import { CompiledQuery, Kysely, SqliteDialect, sql } from 'kysely';
+import { Kysely, SqliteDialect, sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Database } from './database.js';
 import type { Tables } from './tables.js';
 
 // Waiting for another process's lock blocks the event loop, so give up early and let the caller retry.
 const BUSY_TIMEOUT_MS = 1000;
-
-// A deferred transaction that reads first can fail on its first write, whatever the timeout.
-const BEGIN = CompiledQuery.raw('begin immediate');
-const COMMIT = CompiledQuery.raw('commit');
 
 export function openSqlite(path: string): Database {
   const file = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS });
@@ -21,20 +17,30 @@ export function openSqlite(path: string): Database {
   const database = { prepare: (text: string) => statements.memo(text), close: () => void file.close() };
   const kysely = new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
 
+  const run = <Row>(text: string, values: unknown[] = []): Row[] => {
+    const statement = statements.memo(text);
+    if (statement.reader) return statement.all(values) as Row[];
+    statement.run(values);
+    return [];
+  };
+
   return {
     sql: kysely,
     now: sql<number>`cast(unixepoch('subsec') * 1000 as integer)`,
     binaryType: 'blob',
     name: path,
+    // There is one connection. Taking it in turn keeps a query out of another's open transaction.
+    execute: (text, values) => kysely.connection().execute(async () => run(text, values)),
     transaction: (_locks, work) =>
-      kysely.connection().execute(async (connection) => {
-        await connection.executeQuery(BEGIN);
+      kysely.connection().execute(async (sql) => {
+        // A deferred transaction that reads first can fail on its first write, whatever the timeout.
+        run('begin immediate');
         try {
-          const result = await work(connection, Date.now());
-          await connection.executeQuery(COMMIT);
+          const result = await work({ sql, execute: async (text, values) => run(text, values) }, Date.now());
+          run('commit');
           return result;
         } finally {
-          if (file.inTransaction) file.exec('rollback');
+          if (file.inTransaction) run('rollback');
         }
       }),
   };
