@@ -36,12 +36,13 @@ const temporal = await startEmbeddedTemporal(join(folder, 'temporal'));
 const contenders = [
   await startContender<Measurement>(process.execPath, 'ledgerun.ts', [temporal.address, join(folder, 'data')]),
   await startContender<Measurement>(node, 'peer/temporal-ai-sdk.js', [temporal.address]),
+  await startContender<Measurement>(process.execPath, 'floor.ts', [temporal.address]),
 ];
-const results: Round[][] = [[], []];
+const results: Round[][] = [[], [], []];
 
-// Round 0 warms both up, and is not counted. They take turns at going first.
+// Round 0 warms all up, and is not counted. They take turns at going first.
 for (let round = 0; round <= ROUNDS; round++) {
-  for (const index of round % 2 ? [0, 1] : [1, 0]) {
+  for (const index of round % 2 ? [0, 1, 2] : [2, 1, 0]) {
     const measured = {} as Round;
     for (const name of ['throughput', 'long'] as const) {
       const { runs, turns } = workloads[name];
@@ -53,7 +54,7 @@ for (let round = 0; round <= ROUNDS; round++) {
     if (round > 0) results[index]?.push(measured);
     console.error(
       `round ${round}`,
-      ['ledgerun', 'peer'][index],
+      ['ledgerun', 'peer', 'floor'][index],
       figures.map(({ of }) => of(measured).toFixed(2)).join('  '),
     );
   }
@@ -66,13 +67,19 @@ console.log(
   `Median of ${ROUNDS} rounds. ledgerun on Node ${process.version}, the peer on ${String(execFileSync(node, ['-v'])).trim()}, ${cpus().length} x ${cpus()[0]?.model}`,
 );
 const rows = figures.map(({ name, target, lowerIsBetter, of }) => {
-  const [ours = 0, theirs = 0] = results.map((rounds) => median(rounds.map(of)));
+  const [ours = 0, theirs = 0, floor = 0] = results.map((rounds) => median(rounds.map(of)));
   const ratio = lowerIsBetter ? theirs / ours : ours / theirs;
   if (target && ratio < target) process.exitCode = 1;
   const verdict = target ? `${target}x ${ratio >= target ? 'met' : 'MISSED'}` : '';
   return [
     name,
-    { ledgerun: +ours.toFixed(2), '@temporalio/ai-sdk': +theirs.toFixed(2), ratio: +ratio.toFixed(2), target: verdict },
+    {
+      ledgerun: +ours.toFixed(2),
+      '@temporalio/ai-sdk': +theirs.toFixed(2),
+      ratio: +ratio.toFixed(2),
+      target: verdict,
+      floor: +floor.toFixed(2),
+    },
   ];
 });
 console.table(Object.fromEntries(rows));

@@ -1,14 +1,12 @@
 import { STATUS_CODES } from 'node:http';
 import { type Context as Exchange, Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { streamSSE } from 'hono/streaming';
 import { check } from '../core/definitions/schema.js';
-import { errorStatus, isLedgerunError, LedgerunError, messageOf } from '../core/errors.js';
-import { isTooDeep } from '../core/json.js';
-import { limits } from '../core/limits.js';
+import { errorStatus, isLedgerunError, LedgerunError } from '../core/errors.js';
 import type { Log } from '../core/log.js';
 import type { EventView } from '../core/schemas/views.js';
 import { authenticate, type Context, type Service } from '../service/context.js';
+import { readJson } from './body.js';
 import { describeApi } from './openapi.js';
 import { type Route, routes } from './routes.js';
 
@@ -29,14 +27,6 @@ export function createApp(service: Service, version: string, log: Log): Hono<{ V
     exchange.header('cache-control', 'no-store');
     await next();
   });
-  const sizeLimit = bodyLimit({
-    maxSize: limits.requestBytes,
-    onError: () => {
-      const fix = 'Give the agent a tool that reads the large part.';
-      throw new LedgerunError('too_large', `The body is larger than ${limits.requestBytes / 2 ** 20} MB. ${fix}`);
-    },
-  });
-  app.post('/v1/*', sizeLimit);
   for (const route of routes)
     app[route.method](route.path, (exchange) => answer(route, exchange.get('context'), exchange));
 
@@ -60,7 +50,7 @@ async function answer(route: Route, context: Context, exchange: Exchange): Promi
   const result = await route.handle(context, {
     id,
     digest,
-    body: route.body && check(route.body, parseBody(await request.text()), 'The body'),
+    body: route.body && check(route.body, await readJson(request.raw), 'The body'),
     query: route.query && check(route.query, Object.fromEntries(filled), 'The query'),
     header: (name) => request.header(name),
     get signal() {
@@ -70,18 +60,6 @@ async function answer(route: Route, context: Context, exchange: Exchange): Promi
   if (route.format === 'events') return stream(exchange, result as AsyncIterable<EventView>);
   const json = route.format === 'json' ? (result as string) : JSON.stringify(result);
   return exchange.body(json, route.status ?? 200, { 'content-type': 'application/json' });
-}
-
-function parseBody(text: string): unknown {
-  let body: unknown;
-  try {
-    body = JSON.parse(text || '{}');
-  } catch (error) {
-    throw new LedgerunError('invalid', `The body is not JSON: ${messageOf(error)}`);
-  }
-  if (isTooDeep(body))
-    throw new LedgerunError('invalid', `The body nests deeper than ${limits.jsonDepth} levels. Flatten it.`);
-  return body;
 }
 
 /** The last event, `end`, tells a finished stream from a broken one. */
@@ -103,6 +81,8 @@ function stream(exchange: Exchange, events: AsyncIterable<EventView>): Response 
 function problem(exchange: Exchange, { code, message }: LedgerunError): Response {
   const status = errorStatus[code];
   const body = { type: 'about:blank', title: STATUS_CODES[status], status, detail: message, code };
+  // The rest of the body may be unread, and would pass for the next request.
+  if (code === 'too_large' || code === 'unauthenticated') exchange.header('connection', 'close');
   if (code === 'unauthenticated') exchange.header('www-authenticate', 'Bearer');
   return exchange.body(JSON.stringify(body), status, { 'content-type': 'application/problem+json' });
 }

@@ -27,6 +27,7 @@ export class Session {
   private signals = 0;
   /** The count of signals at which each wait was last woken. */
   private readonly woken = new Map<string, number>();
+  private readonly waiters = new Set<{ on: string }>();
   // A cancelled workflow must still record its end, and hear how its open calls came out.
   private readonly scope = new CancellationScope({ cancellable: false });
 
@@ -67,8 +68,12 @@ export class Session {
           return this.stopped && progress.kind !== 'done' ? { kind: 'stop' } : (progress as Progress<ValueOf<Name>>);
         },
         sleep: (ms) => until(() => this.stopped, ms),
-        wait: (on, ms) =>
-          until(() => this.stopped || [on, ANYTHING].some((key) => (this.woken.get(key) ?? 0) > seen), ms),
+        wait: async (on, ms) => {
+          const waiter = { on };
+          this.waiters.add(waiter);
+          await until(() => this.stopped || [on, ANYTHING].some((key) => (this.woken.get(key) ?? 0) > seen), ms);
+          this.waiters.delete(waiter);
+        },
       }),
     );
     if (outcome.kind === 'done') return outcome.value;
@@ -101,8 +106,10 @@ export class Session {
     return verdict;
   }
 
-  private wake({ on = ANYTHING }: Wake): void {
-    this.woken.set(on, ++this.signals);
+  /** News that nobody waits for may mean that journal and workflow disagree, so then everyone asks again. */
+  private wake({ on }: Wake): void {
+    const isAwaited = [...this.waiters].some((waiter) => waiter.on === on);
+    this.woken.set(on && isAwaited ? on : ANYTHING, ++this.signals);
   }
 
   /** Stopping is safe, so it needs no proof. If the journal has the revoke already, this adds nothing. */

@@ -77,16 +77,16 @@ export interface Agent<Context = AnyContext> {
   version?: string;
 }
 
-export const languageModel = z.custom<LanguageModel>(
-  (value) => ['v3', 'v4'].includes((value as LanguageModel | undefined)?.specificationVersion ?? ''),
-  "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5')",
-);
+export const languageModel = z.custom<LanguageModel>((value) => {
+  const model = value as LanguageModel | undefined;
+  return typeof model?.doGenerate === 'function' && ['v3', 'v4'].includes(model.specificationVersion);
+}, "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5')");
 
 export const agentShape = z.strictObject({
   name,
   description: z.string().optional(),
   model: z.union(
-    [languageModel, callback.refine((value) => !('languageModel' in value))],
+    [languageModel, z.custom((value) => typeof value === 'function' && !('languageModel' in value))],
     "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5'), or a function that gives one",
   ),
   instructions: z.union([z.string(), callback], 'must be text, or a function that gives text').optional(),

@@ -21,10 +21,18 @@ const described = new WeakMap<Schema, Record<string, unknown>>();
 export function jsonSchemaOf(schema: Schema): Record<string, unknown> {
   let json = described.get(schema);
   if (!json) {
-    json = schema['~standard'].jsonSchema.input({ target: 'draft-07' });
+    json = JSON.parse(JSON.stringify(schema['~standard'].jsonSchema.input({ target: 'draft-07' })), closed) as Record<
+      string,
+      unknown
+    >;
     described.set(schema, json);
   }
   return json;
+}
+
+/** Providers' strict modes refuse an object schema that is silent about other keys. */
+function closed(_key: string, node: { type?: unknown; properties?: unknown } | null): unknown {
+  return node?.type === 'object' && node.properties ? { additionalProperties: false, ...node } : node;
 }
 
 export function describeIssues(issues: readonly Issue[]): string {

@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { type NativeConnection, Worker } from '@temporalio/worker';
 import { createActivities } from '../../activities/activities.js';
 import { closeLostCalls } from '../../activities/gate/lost.js';
+import { learnSecrets } from '../../activities/gate/scrub.js';
 import { Gate } from '../../activities/gate.js';
 import type { Log } from '../../core/log.js';
 import type { Service } from '../../service/context.js';
@@ -29,6 +30,7 @@ export async function startWorker(
   cleanup.add(() => lease.release().catch(() => {}));
   cleanup.add(repeat('renew the lease', LEASE_RENEWAL_MS, log, () => lease.renew()));
 
+  learnSecrets();
   const gate = new Gate(trail, lease, log);
   const terminations = new Terminations(trail, temporal);
   cleanup.add(() => gate.recorder.close());
@@ -43,6 +45,8 @@ export async function startWorker(
     activities: createActivities(trail, gate, catalog, log),
     // Calls mostly wait for a vendor, so a worker can have many out.
     maxConcurrentActivityTaskExecutions: 500,
+    // Few polls when idle: each one that a frozen worker holds open swallows a task until it times out.
+    activityTaskPollerBehavior: { type: 'autoscaling', initial: 2 },
     maxCachedWorkflows: 1000,
     // How long a killed worker's runs wait for it before another worker gets them.
     stickyQueueScheduleToStartTimeout: '2s',

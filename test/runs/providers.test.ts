@@ -1,0 +1,142 @@
+import { createAnthropic } from '@ai-sdk/anthropic';
+import { createOpenAI } from '@ai-sdk/openai';
+import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
+import { scriptedModel } from 'ledgerun/testing';
+import { z } from 'zod';
+import { chatCompletion, startProvider } from '../support/provider.js';
+import { agent, test } from '../support/runtime.js';
+import { vendorTool } from '../support/vendor.js';
+
+const tool = vendorTool({}, { run: ({ amount }) => ({ paid: amount }) });
+const compatible = (provider) =>
+  createOpenAICompatible({ name: 'local', supportsStructuredOutputs: true, ...provider })('m');
+
+test('Anthropic gets its reasoning signature back, also after a restart, and its calls are attributed', async ({
+  start,
+  expect,
+}) => {
+  const thinking = { type: 'thinking', thinking: 'Pay it.', signature: 'sig-1' };
+  const use = { type: 'tool_use', id: 'toolu_1', name: 'pay', input: { amount: 1 } };
+  const provider = await startProvider((_, number) => ({
+    type: 'message',
+    id: `msg_${number}`,
+    content: number === 1 ? [thinking, use] : [{ type: 'text', text: 'Paid.' }],
+    stop_reason: number === 1 ? 'tool_use' : 'end_turn',
+    usage: { input_tokens: 10, cache_read_input_tokens: 90, output_tokens: 5 },
+  }));
+  const settings = { providerOptions: { anthropic: { thinking: { type: 'enabled', budgetTokens: 1024 } } } };
+  const payer = agent({ ...tool, approval: 'call' }, [], {
+    model: createAnthropic(provider)('claude-sonnet-4-5'),
+    settings,
+  });
+  const before = await start(payer);
+  const { id } = await before.run('agent', 'Go.');
+  await before.stop();
+  const after = await start(payer);
+  await after.approve((await after.pending(id))[0]);
+  expect(await after.ended(id)).toMatchObject({
+    output: 'Paid.',
+    usage: { inputTokens: 200, cacheReadTokens: 180, outputTokens: 10 },
+  });
+  expect(provider.requests[1].messages.slice(1)).toMatchObject([
+    { role: 'assistant', content: [thinking, use] },
+    { role: 'user', content: [{ type: 'tool_result', tool_use_id: 'toolu_1', content: '{"paid":1}' }] },
+  ]);
+  expect((await after.operations(id))[0]).toMatchObject({
+    name: 'claude-sonnet-4-5',
+    externalPrincipal: 'anthropic',
+    calls: [{ vendorRequestId: 'req_1' }],
+  });
+});
+
+test('OpenAI gets its encrypted reasoning back, and is asked for structured output', async ({ start, expect }) => {
+  const reasoning = { type: 'reasoning', id: 'rs_1', encrypted_content: 'sealed', summary: [] };
+  const call = { type: 'function_call', id: 'fc_1', call_id: 'call_1', name: 'pay', arguments: '{"amount":1}' };
+  const message = {
+    type: 'message',
+    role: 'assistant',
+    id: 'msg_1',
+    content: [{ type: 'output_text', text: '{"total":1}', annotations: [] }],
+  };
+  const provider = await startProvider((_, number) => ({
+    id: `resp_${number}`,
+    created_at: 1,
+    model: 'gpt-5',
+    output: number === 1 ? [reasoning, call] : [message],
+    usage: { input_tokens: 10, output_tokens: 5 },
+  }));
+  const fields = {
+    model: createOpenAI(provider)('gpt-5'),
+    output: z.object({ total: z.number() }),
+    settings: { providerOptions: { openai: { store: false } } },
+  };
+  const runtime = await start(agent(tool, [], fields));
+  expect((await runtime.run('agent', 'Go.')).output).toEqual({ total: 1 });
+  expect(provider.requests[1].input.slice(1)).toMatchObject([
+    { type: 'reasoning', encrypted_content: 'sealed' },
+    { type: 'function_call', call_id: 'call_1' },
+    { type: 'function_call_output', output: '{"paid":1}' },
+  ]);
+  // Strict mode, OpenAI's default, refuses a schema that leaves this out.
+  expect(provider.requests[0].text.format.schema.additionalProperties).toBe(false);
+});
+
+test('each request to a provider is one recorded call', async ({ start, expect }) => {
+  const busy = { error: { message: 'Busy.' } };
+  const provider = await startProvider((_, number) => [[429, busy], [500, busy], chatCompletion('Done.')][number - 1]);
+  const runtime = await start(agent([], [], { model: compatible(provider), retry: { delay: 1 } }));
+  const { id, output } = await runtime.run('agent', 'Go.');
+  const [{ calls }] = await runtime.operations(id);
+  expect(output).toBe('Done.');
+  expect(calls.map(({ vendorRequestId, retryReason }) => [vendorRequestId, retryReason])).toEqual([
+    ['req_1', null],
+    ['req_2', 'rate_limit'],
+    ['req_3', 'server_error'],
+  ]);
+});
+
+test.concurrent.for([
+  ['a bad key', [401, { error: { message: 'Incorrect API key.' } }], 'permission_denied', /Incorrect API key/],
+  [
+    'an overflow',
+    [400, { error: { message: "This model's maximum context length is 8." } }],
+    'context_overflow',
+    /context length/,
+  ],
+  ['an answer that was cut off', chatCompletion('Half an', [], 'length'), 'output_limit', /maxOutputTokens/],
+])('%s fails the run at once, with the cause', async ([, answer, category, message], { start, expect }) => {
+  const runtime = await start(agent([], [], { model: compatible(await startProvider(() => answer)) }));
+  const run = await runtime.run('agent', 'Go.');
+  expect(run).toMatchObject({ status: 'failed', output: null, error: expect.stringMatching(message) });
+  expect(await runtime.operations(run.id)).toMatchObject([{ calls: [{ error: { category } }] }]);
+});
+
+test('input may be AI SDK messages, with files in the form that each specification wants', async ({
+  start,
+  expect,
+}) => {
+  const provider = await startProvider(() => chatCompletion('Seen.'));
+  const v4 = {
+    ...scriptedModel(({ prompt }) => JSON.stringify(prompt.at(-1).content.map(({ data }) => data))),
+    specificationVersion: 'v4',
+  };
+  const runtime = await start([
+    agent([], [], { model: compatible(provider) }),
+    agent([], [], { name: 'v4', model: v4 }),
+  ]);
+  const images = ['data:image/png;base64,AAAA', 'https://example.com/a.png'];
+  const input = [
+    { role: 'user', content: 'Hi.' },
+    { role: 'assistant', content: 'Hello.' },
+    { role: 'user', content: images.map((image) => ({ type: 'image', image })) },
+  ];
+  await runtime.run('agent', input);
+  expect(provider.requests[0].messages).toEqual([
+    ...input.slice(0, 2),
+    { role: 'user', content: images.map((url) => ({ type: 'image_url', image_url: { url } })) },
+  ]);
+  expect(JSON.parse((await runtime.run('v4', input)).output)).toEqual([
+    { type: 'data', data: 'AAAA' },
+    { type: 'url', url: images[1] },
+  ]);
+});

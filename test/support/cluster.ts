@@ -1,0 +1,35 @@
+import { join } from 'node:path';
+import { createClient } from 'ledgerun/client';
+import { createLog, listen, startRuntime } from 'ledgerun/worker';
+import { root, startNode } from './processes.js';
+import { helpers, temporalAddress } from './runtime.js';
+
+/** An API with no worker of its own, and ways to add workers to its store. */
+export async function startCluster({ defer, folder }, agents, databaseUrl) {
+  const store = { database: databaseUrl ?? join(folder, 'ledgerun.db'), keyFile: join(folder, 'keys.json') };
+  const options = { config: { agents }, store, temporal: { address: temporalAddress }, log: createLog('silent') };
+  const listener = await listen('127.0.0.1', 0);
+  const server = await startRuntime({ ...options, work: false, listener });
+  defer(server.stop);
+  const token = await server.trail.identities.createToken({ tenant: 'default', name: 'tester', kind: 'person' });
+  const client = createClient({ url: listener.url, token });
+  return {
+    ...server,
+    ...helpers(client),
+    client,
+    async addWorker() {
+      const worker = await startRuntime({ ...options, work: true });
+      defer(worker.stop);
+      return worker;
+    },
+    async addVictim(plan) {
+      const victim = startNode([
+        `${root}test/support/victim.js`,
+        JSON.stringify({ store, address: temporalAddress, signal: 'SIGKILL', ...plan }),
+      ]);
+      defer(() => victim.kill());
+      await victim.ready();
+      return victim;
+    },
+  };
+}
