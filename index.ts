@@ -1,14 +1,15 @@
 export { type Placement, singleRequest } from './core/decisions/classify.js';
 export {
   type Agent,
-  type BudgetSettings,
   defineAgent,
   type LanguageModel,
   type ModelSettings,
   type Skill,
 } from './core/definitions/agent.js';
+export { aiSdkTools } from './core/definitions/ai-sdk-tools.js';
 export type { ApprovalRule, ApprovalSetting } from './core/definitions/approval.js';
 export { type Config, defineConfig } from './core/definitions/config.js';
+export type { BreakerSettings, BudgetSettings } from './core/definitions/limits.js';
 export {
   defineTool,
   type Finding,
@@ -19,3 +20,4 @@ export {
 } from './core/definitions/tool.js';
 export type { Duration } from './core/duration.js';
 export { LedgerunError, ToolError } from './core/errors.js';
+export type { Message } from './core/schemas/messages.js';

@@ -1,17 +1,18 @@
 import { setTimeout } from 'node:timers/promises';
+import type { SharedLimits } from '../core/definitions/limits.js';
 import type { Log } from '../core/log.js';
 import type { Attempt, Done, Verdict } from '../core/protocol.js';
-import { asUuid, newId } from '../trail/ids.js';
+import { newId } from '../trail/ids.js';
 import type { Run } from '../trail/journal/run-cache.js';
-import { hmac } from '../trail/keys/crypto.js';
 import type { Lease } from '../trail/lease.js';
 import type { Trail } from '../trail/trail.js';
 import type { Intent } from './gate/action.js';
 import { admit } from './gate/admit.js';
 import { diverge } from './gate/diverge.js';
+import { identify } from './gate/identity.js';
 import { InFlight } from './gate/in-flight.js';
 import { closeLostCalls } from './gate/lost.js';
-import type { Next, Passage } from './gate/passage.js';
+import type { AfterCall, Passage } from './gate/passage.js';
 import { reconcile } from './gate/reconcile.js';
 import { Recorder } from './gate/record.js';
 import { send, unsent } from './gate/send.js';
@@ -26,6 +27,7 @@ export class Gate {
   constructor(
     private readonly trail: Trail,
     private readonly lease: Lease,
+    private readonly limits: SharedLimits,
     log: Log,
   ) {
     this.inFlight = new InFlight(trail);
@@ -35,50 +37,52 @@ export class Gate {
   /** Makes attempt number `request.attempt`, unless it was made. `abandoned` ends a wait, but never a call. */
   async attempt(run: Run, request: Attempt, intent: Intent, abandoned?: AbortSignal): Promise<Verdict<Done>> {
     // 1. Find the operation. Its id and key follow from the run, step, tool and arguments, so a repeat finds both.
-    const digest = (purpose: string): string =>
-      hmac(run.keys.evidence.digest, purpose, `${request.step}\n${intent.key}`);
-    const ids = {
-      operationId: `op_${digest('operation').slice(0, 26)}`,
-      idempotencyKey: asUuid(digest('idempotency')),
-    };
+    const { journal } = this.trail;
+    const identity = identify(run, request, intent);
 
-    for (
-      let current: Run | undefined = run;
-      current;
-      current = await this.trail.journal.reach(request.runId, request.at)
-    ) {
+    for (let seen: Run | undefined = run; seen; seen = await journal.reach(request.runId, request.at)) {
       // 2. Validate the arguments, and ask the tool's rules.
-      const earlier = current.state.operations.get(ids.operationId);
-      const basis = earlier?.input.digest;
-      const action = await intent.prepare(earlier);
-      const passage: Passage = { ...request, ...ids, basis, action, callId: newId('call'), leaseId: this.lease.id };
+      const known = seen.state.operations.get(identity.operationId);
+      const basis = known?.input.digest;
+      const action = await intent.prepare(known);
+      const passage: Passage = {
+        ...request,
+        ...identity,
+        basis,
+        action,
+        limits: this.limits,
+        leaseId: this.lease.id,
+        callId: newId('call'),
+      };
 
-      const next = await this.inFlight.track(request.runId, (abort) => this.pass(passage, abort));
+      let next: AfterCall = await this.inFlight.track(request.runId, (abort) => this.pass(passage, abort));
+      if (next.kind === 'reconcile')
+        next = await this.inFlight.track(request.runId, ({ signal }) => reconcile(journal, passage, signal));
       if (next.kind === 'busy') await this.outwait(passage, abandoned);
-      else if (next.kind !== 'again') return next;
+      else if ('at' in next) return next;
     }
-    return diverge(this.trail.journal, request);
+    return diverge(journal, request);
   }
 
-  private async pass(passage: Passage, abort: AbortController): Promise<Exclude<Next, { kind: 'send' | 'reconcile' }>> {
+  private async pass(passage: Passage, abort: AbortController): Promise<AfterCall> {
     const heldSince = await this.lease.hold();
 
-    // 3. Check and record in one transaction. Nothing leaves unless it commits.
-    let next = await admit(this.trail.journal, passage).catch((error: unknown) => {
+    // 3. Check, reserve and record in one transaction. Nothing leaves unless it commits.
+    const next = await admit(this.trail, passage).catch((error: unknown) => {
       // A commit can succeed though its answer is lost. Then this closes the call that nobody will send.
-      this.recorder.recordLater(passage, unsent('connection', 'The journal did not confirm the call.'));
+      this.recorder.recordLater(passage, unsent('aborted', 'The journal did not confirm the call.'));
       throw error;
     });
+    if (next.kind === 'inquire') return this.pass({ ...passage, ...(await next.inquire()) }, abort);
+    if (next.kind !== 'send') return next;
 
-    if (next.kind === 'send') {
-      // 4. Send once, unless others may already take this worker for lost.
-      const result = this.lease.isHeld(heldSince)
-        ? await send(passage, abort, (late) => this.recorder.recordLater(passage, late))
-        : unsent('lease_expired', "The worker's lease ran out before the call left.");
-      // 5. Record the result, however long the store takes to accept it.
-      next = await this.recorder.record(passage, result);
-    }
-    return next.kind === 'reconcile' ? reconcile(this.trail.journal, passage) : next;
+    // 4. Send once, unless others may already take this worker for lost.
+    const result = this.lease.isHeld(heldSince)
+      ? await send(passage, abort, (late) => this.recorder.recordLater(passage, late))
+      : unsent('lease_expired', "The worker's lease ran out before the call left.");
+
+    // 5. Record the result and settle the reservation, however long the store takes to accept that.
+    return this.recorder.record(passage, result);
   }
 
   /** An earlier delivery of this attempt has a call out. Waits for its end, or for its worker to be lost. */

@@ -1,31 +1,49 @@
+import { infoOf } from '../core/arguments.js';
+import { validate } from '../core/definitions/schema.js';
+import type { RunInfo } from '../core/definitions/tool.js';
+import { cut } from '../core/json.js';
+import { limits } from '../core/limits.js';
 import {
   type Conclusion,
   type EndStatus,
-  type Position,
+  type Output,
   type Verdict,
   WAKE_ON_MESSAGE,
   type Wake,
 } from '../core/protocol.js';
-import type { ContentRef } from '../core/schemas/events.js';
+import { answerOf, type StoredReply } from '../core/reply.js';
+import type { ContentRef } from '../core/schemas/fields.js';
 import { holds, type RunState } from '../core/state/run.js';
+import { SOMEONE_AT_TEMPORAL } from '../trail/acts/revoke.js';
+import type { Catalog } from '../trail/catalog.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
-import { SOMEONE_AT_TEMPORAL } from '../trail/revoke.js';
 import type { Trail } from '../trail/trail.js';
-import { answerOf, type StoredReply } from './channels/reply.js';
+import { scrubText } from './gate/scrub.js';
+
+export interface Received {
+  id: string;
+  text?: string;
+}
+
+export async function readStart({ content }: Trail, { id, start }: RunState): Promise<RunInfo & { input: unknown }> {
+  return {
+    ...infoOf(start, await content.readOptional(id, start.content.context)),
+    input: await content.read(id, start.content.input),
+  };
+}
 
 /** The run's next message, by its number, or nothing once the conversation is over. */
 export async function receive(
   trail: Trail,
   state: RunState,
-  index: number,
-  answer: string,
-): Promise<Verdict<string | null>> {
-  const output = await outputOf(trail, state, answer);
-  return trail.journal.write(state.id, (run): Verdict<string | null> => {
+  request: Output & { index: number; withText?: boolean },
+): Promise<Verdict<Received | null>> {
+  const output = await outputOf(trail, state, request);
+  const verdict = await trail.journal.write(state.id, (run): Verdict<RunState['messages'][number] | null> => {
     const { messages, end, start } = run.state;
     if (end) return { kind: 'stop', at: run.head };
-    const message = messages[index];
-    if (message) return { kind: 'done', value: message.id, at: run.head };
+    const message = messages[request.index];
+    if (message) return { kind: 'done', value: message, at: run.head };
 
     if (!run.state.closed && run.state.idleAt === undefined) {
       const expiresAt = new Date(run.now + (start.data.idleTimeoutMs ?? 0)).toISOString();
@@ -36,28 +54,52 @@ export async function receive(
     if (!run.state.closed) run.append('conversation.closed', { cause: 'idle' }, {});
     return { kind: 'done', value: null, at: run.head };
   });
+  if (verdict.kind !== 'done') return verdict;
+  const { value } = verdict;
+  const text = value && request.withText ? await trail.content.read<string>(state.id, value.text) : undefined;
+  return { ...verdict, value: value && { id: value.id, text } };
 }
 
 /** Records the end of a run, and has its history archived once the workflow has closed. */
 export async function conclude(
   trail: Trail,
+  catalog: Catalog,
   state: RunState,
   conclusion: Conclusion,
   execution: string,
 ): Promise<Verdict<EndStatus>> {
-  const output = conclusion.status === 'completed' ? await outputOf(trail, state, conclusion.answer) : undefined;
-  const failed = conclusion.status === 'failed' ? state.operations.get(conclusion.operationId) : undefined;
-  const error = await trail.content.readOptional(state.id, failed?.error);
+  const end = await endOf(trail, catalog, state, conclusion);
   return trail.journal.write(state.id, (run): Verdict<EndStatus> => {
-    if (!run.state.end && conclusion.status === 'completed') {
-      run.append('run.completed', {}, { output: run.storeOptional(output) });
-    } else if (!run.state.end) {
-      const content = { error: run.store(error ?? 'The workflow stopped.') };
-      run.append('run.failed', { operationId: failed?.operationId }, content);
-    }
+    if (!run.state.end && 'output' in end) run.append('run.completed', {}, { output: run.storeOptional(end.output) });
+    if (!run.state.end && 'error' in end)
+      run.append('run.failed', { operationId: end.operationId }, { error: run.store(end.error) });
     run.enqueue({ kind: 'archive', execution });
     return { kind: 'done', value: run.state.end?.status as EndStatus, at: run.head };
   });
+}
+
+async function endOf(
+  trail: Trail,
+  catalog: Catalog,
+  state: RunState,
+  conclusion: Conclusion,
+): Promise<{ output: unknown } | { error: string; operationId?: string }> {
+  if (conclusion.status === 'stopped') return { error: 'The workflow stopped.' };
+  if (conclusion.status === 'failed') {
+    const failed = state.operations.get(conclusion.operationId ?? '');
+    const error =
+      conclusion.message ??
+      (await trail.content.readOptional<string>(state.id, failed?.error)) ??
+      'The workflow failed.';
+    return { error: cut(scrubText(error), limits.errorChars), operationId: failed?.operationId };
+  }
+  const output = await outputOf(trail, state, conclusion);
+  // A model's answer has been through the schema already.
+  const schema = conclusion.answer ? undefined : catalog.agents.get(state.start.data.agent)?.agent.output;
+  const checked = schema ? await validate(schema, output) : { value: output };
+  return 'value' in checked
+    ? { output: checked.value }
+    : { error: `The workflow's result misses the agent's \`output\` schema. ${checked.problem}` };
 }
 
 export interface DecisionSignal extends Wake {
@@ -68,16 +110,16 @@ export interface DecisionSignal extends Wake {
 
 /** Anyone who reaches Temporal can send a signal. One that stands for no journaled decision is recorded as refused. */
 export function checkSignal(run: RunWriter, { name, on, at, key }: DecisionSignal): void {
-  const decision = run.state.approvals.get(on ?? '')?.decision;
-  const type = name === 'approve' ? 'approval.approved' : 'approval.denied';
-  const backed = decision?.type === type && decision.seq === at?.seq && holds(run.state, at as Position);
+  const { votes = [], decision } = run.state.approvals.get(on ?? '') ?? {};
+  const events = name === 'approve' ? votes : decision?.type === 'approval.denied' ? [decision] : [];
+  const backed = at && holds(run.state, at) && events.some(({ seq }) => seq === at.seq);
   if (backed || run.state.refusedSignals.has(key)) return;
   const pending = [...run.state.approvals].find(([, { status }]) => status === 'pending');
   const fix = `A signal decides nothing. Use: ledgerun ${name} ${pending?.[0] ?? 'APPROVAL'}`;
   run.append('signal.refused', { signal: name, key, fix }, {}, SOMEONE_AT_TEMPORAL);
 }
 
-async function outputOf({ content }: Trail, state: RunState, answer: string | undefined): Promise<unknown> {
-  if (answer === undefined) return undefined;
+async function outputOf({ content }: Trail, state: RunState, { answer, output }: Output): Promise<unknown> {
+  if (answer === undefined) return output;
   return answerOf(await content.read<StoredReply>(state.id, state.operations.get(answer)?.result as ContentRef));
 }

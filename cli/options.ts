@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Client, createClient } from '../client/index.js';
-import type { BudgetSettings } from '../core/definitions/agent.js';
+import type { BudgetSettings } from '../core/definitions/limits.js';
 import { LedgerunError, messageOf } from '../core/errors.js';
 
 export interface Common {
@@ -43,17 +43,26 @@ export function connect(options: Common): Client {
 export function withBudgetOptions(target: Command): Command {
   return target
     .option('--steps <n>', 'the limit on operations', wholeNumber)
-    .option('--time <duration>', 'the limit on time, such as 30m');
+    .option('--tokens <n>', 'the limit on tokens', wholeNumber)
+    .option('--usd <dollars>', 'the limit on cost', dollars)
+    .option('--time <duration>', 'the limit on time, such as 30m')
+    .option('--errors <n>', 'the limit on errors', wholeNumber);
 }
 
-export function budgetOf({ steps, time }: BudgetSettings): BudgetSettings | undefined {
-  const budget = { steps, time };
+export function budgetOf({ steps, tokens, usd, time, errors }: BudgetSettings): BudgetSettings | undefined {
+  const budget = { steps, tokens, usd, time, errors };
   return Object.values(budget).some((limit) => limit !== undefined) ? budget : undefined;
 }
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
   return Number(text);
+}
+
+function dollars(text: string): number {
+  if (!/^\$?(\d+(\.\d+)?|\.\d+)$/.test(text))
+    throw new InvalidArgumentError('It must be dollars with a point and no commas, such as 2.50.');
+  return Number(text.replace('$', ''));
 }
 
 export function json(text: string): unknown {

@@ -1,11 +1,11 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { isLedgerunError, LedgerunError } from '../core/errors.js';
-import type { EventView, RunView } from '../core/schemas/views.js';
+import type { EventView, RunView, StreamItem } from '../core/schemas/views.js';
 import { type ClientOptions, request } from './http.js';
 
 export interface FollowOptions {
-  /** The `seq` of the last event that you have. */
-  after?: number;
+  /** The `id` of the last item that you have, or the `seq` of the last event. */
+  after?: number | string;
   signal?: AbortSignal;
 }
 
@@ -19,18 +19,23 @@ const LONG_POLL_SECONDS = 25;
 const RECONNECT_MS = 500;
 const GIVE_UP_MS = 120_000;
 
-/** Yields each event once and in order until the run ends, also across a restart of the server. */
-export async function* follow(client: ClientOptions, run: string, options: FollowOptions): AsyncGenerator<EventView> {
+/** Yields each item once and in order until the run ends, also across a restart of the server. */
+export async function* follow(
+  client: ClientOptions,
+  run: string,
+  options: FollowOptions,
+  withText: boolean,
+): AsyncGenerator<StreamItem> {
   const { signal } = options;
   let after = options.after ?? 0;
   for (let open = request; ; open = reconnect) {
-    const response = await open(client, `${run}/stream`, { query: { after }, signal });
+    const response = await open(client, `${run}/stream`, { query: { after, text: withText }, signal });
     const text = (response.body as ReadableStream<Uint8Array<ArrayBuffer>>).pipeThrough(new TextDecoderStream());
     try {
       for await (const message of text.pipeThrough(new EventSourceParserStream())) {
         if (message.event === 'end') return;
-        const event = JSON.parse(message.data) as EventView;
-        after = event.seq;
+        const event = JSON.parse(message.data) as StreamItem;
+        after = event.id;
         yield event;
       }
     } catch {
@@ -43,7 +48,7 @@ export async function* follow(client: ClientOptions, run: string, options: Follo
 export async function wait(client: ClientOptions, run: string, { until, signal }: WaitOptions): Promise<RunView> {
   const read = async (wait?: number): Promise<RunView> =>
     (await reconnect(client, run, { query: { wait }, signal })).json() as Promise<RunView>;
-  const isDone = (view: RunView): boolean => view.endedAt !== null || (until ? until(view) : view.status !== 'running');
+  const isDone = (view: RunView): boolean => view.endedAt !== null || (until ? until(view) : view.needsPerson);
   if (!until) {
     for (;;) {
       const view = await read(LONG_POLL_SECONDS);
@@ -52,7 +57,7 @@ export async function wait(client: ClientOptions, run: string, { until, signal }
   }
   let view = await read();
   if (isDone(view)) return view;
-  for await (const { seq } of follow(client, run, { after: view.seq, signal })) {
+  for await (const { seq } of follow(client, run, { after: view.seq, signal }, false) as AsyncIterable<EventView>) {
     if (seq > view.seq) view = await read();
     if (isDone(view)) break;
   }

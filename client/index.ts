@@ -7,6 +7,7 @@ import type {
   LaunchRequest,
   OperationsQuery,
   ResumeRequest,
+  RevocationRequest,
   RunsQuery,
   SettleRequest,
   WritesQuery,
@@ -18,8 +19,10 @@ import type {
   EventView,
   OperationPage,
   OperationView,
+  Revocation,
   RunPage,
   RunView,
+  StreamItem,
   Verification,
 } from '../core/schemas/views.js';
 import { type FollowOptions, follow, type WaitOptions, wait } from './follow.js';
@@ -31,6 +34,7 @@ export type {
   OperationView,
   RunSummary,
   RunView,
+  StreamItem,
   Verification,
 } from '../core/schemas/views.js';
 export { type ClientOptions, type FollowOptions, type LaunchRequest, LedgerunError, type WaitOptions };
@@ -43,12 +47,15 @@ export interface Client {
     /** Resolves when `until` holds, or else when the run has ended. */
     wait(id: string, options?: WaitOptions): Promise<RunView>;
     follow(id: string, options?: FollowOptions): AsyncGenerator<EventView>;
+    /** The events, and between them the text of the run's models. After a `reset`, drop that call's text. */
+    stream(id: string, options?: FollowOptions): AsyncGenerator<StreamItem>;
     events(id: string, query?: Partial<EventsQuery>): Promise<EventPage>;
     operations(id: string, query?: Partial<OperationsQuery>): Promise<OperationPage>;
     content(id: string, ref: { digest: string }): Promise<unknown>;
     send(id: string, text: string): Promise<RunView>;
     close(id: string): Promise<RunView>;
     revoke(id: string, request?: { reason?: string }): Promise<RunView>;
+    revokeAll(request: RevocationRequest): Promise<Revocation>;
     resume(id: string, request?: ResumeRequest): Promise<RunView>;
   };
   approvals: {
@@ -56,6 +63,7 @@ export interface Client {
     get(id: string): Promise<ApprovalView>;
     approve(id: string, request: ApproveRequest): Promise<ApprovalView>;
     deny(id: string, request?: DenyRequest): Promise<ApprovalView>;
+    withdraw(id: string, request?: DenyRequest): Promise<ApprovalView>;
   };
   writes: {
     list(query?: Partial<WritesQuery>): Promise<OperationPage>;
@@ -78,13 +86,16 @@ export function createClient(options: ClientOptions): Client {
     get: (id) => get(at`/runs/${id}`),
     list: (query) => get('/runs', query),
     wait: async (id, waitOptions = {}) => wait(options, at`/runs/${id}`, waitOptions),
-    follow: (id, followOptions = {}) => follow(options, at`/runs/${id}`, followOptions),
+    follow: (id, followOptions = {}) =>
+      follow(options, at`/runs/${id}`, followOptions, false) as AsyncGenerator<EventView>,
+    stream: (id, followOptions = {}) => follow(options, at`/runs/${id}`, followOptions, true),
     events: (id, query) => get(at`/runs/${id}/events`, query),
     operations: (id, query) => get(at`/runs/${id}/operations`, query),
     content: (id, { digest }) => get(at`/runs/${id}/content/${digest}`),
     send: (id, text) => post(at`/runs/${id}/messages`, { text }),
     close: (id) => post(at`/runs/${id}/close`),
     revoke: (id, body) => post(at`/runs/${id}/revoke`, body),
+    revokeAll: (body) => post('/revocations', body),
     resume: (id, body) => post(at`/runs/${id}/resume`, body),
   };
   return {
@@ -94,6 +105,7 @@ export function createClient(options: ClientOptions): Client {
       get: (id) => get(at`/approvals/${id}`),
       approve: (id, body) => post(at`/approvals/${id}/approve`, body),
       deny: (id, body) => post(at`/approvals/${id}/deny`, body),
+      withdraw: (id, body) => post(at`/approvals/${id}/withdraw`, body),
     },
     writes: {
       list: (query) => get('/writes', query),

@@ -70,3 +70,9 @@ export function messageOf(error: unknown): string {
   const { message, code, name } = error as Record<string, unknown>;
   return [message, code, name].find((text): text is string => typeof text === 'string' && text !== '') ?? 'Error';
 }
+
+/** Where an error was thrown, without its message, which may hold content. */
+export function framesOf(error: unknown): string {
+  if (!(error instanceof Error)) return typeof error;
+  return [error.name, ...(error.stack?.replace(error.message, '').match(/^ +at .*/gm) ?? [])].join('\n');
+}

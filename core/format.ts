@@ -9,3 +9,7 @@ export function formatMs(ms: number): string {
   const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ['ms', 1];
   return `${Math.round((10 * ms) / size) / 10}${unit}`;
 }
+
+export function formatUsd(nanoUsd: number): string {
+  return `$${(nanoUsd / 1e9).toFixed(6).replace(/0{1,4}$/, '')}`;
+}

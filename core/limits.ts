@@ -8,6 +8,7 @@ export const limits = {
   /** A longer result is cut for the model alone, and kept whole in the trail. */
   modelResultChars: 100_000,
   errorChars: 20_000,
+  previewChars: 100_000,
   reasonChars: 10_000,
   jsonDepth: 100,
   toolCallsPerReply: 500,
@@ -15,9 +16,13 @@ export const limits = {
   /** How often a model is asked to mend an answer that misses the agent's `output` schema. */
   corrections: 2,
   messagesPerRun: 10_000,
+  agentDepth: 8,
+  grants: 100,
   labels: 32,
   subjects: 100,
   pageSize: 1000,
+  /** For a schema, an approval rule, or a function that gives a model or instructions. */
+  hookMs: 30_000,
   callTimeoutMs: 12 * 3_600_000,
   /** A vendor that asks for a longer wait gets no retry. */
   retryAfterMs: 24 * 3_600_000,

@@ -1,5 +1,5 @@
-// What a workflow and its activities say to each other. All of it lands in Temporal's history, so it is
-// references and figures, never content.
+// What a workflow and its activities say to each other. All of it lands in Temporal's history. The built-in loop
+// passes references and figures alone. The values of users' own workflows go through the payload codec.
 
 /** A place in a run's journal. */
 export interface Position {
@@ -18,8 +18,19 @@ export interface AgentStart extends RunStart {
   conversation: boolean;
 }
 
+/** A workflow to start. */
+export interface Launch {
+  workflow: string;
+  input: AgentStart;
+}
+
 export interface Attempt extends RunStart {
   step: string;
+  /**
+   * In a user's workflow: how often it has asked for this very thing. That identifies the operation in place of the
+   * step, since parallel branches can take their steps in another order after a reset.
+   */
+  occurrence?: number;
   /** Counts from 1. The gate sends each number at most once, however often Temporal delivers it. */
   attempt: number;
 }
@@ -40,6 +51,21 @@ export interface ToolRequest {
   index: number;
 }
 
+/** What a user's workflow asks for, by value. */
+export type Request =
+  | { kind: 'tool'; name: string; args: unknown }
+  | { kind: 'agent'; name: string; task: string; trusted?: boolean }
+  | { kind: 'model'; input: unknown; instructions?: string; schema?: Record<string, unknown> }
+  | { kind: 'approval'; summary: string; details?: unknown; rule: object };
+
+/** How a `Request` ended. */
+export interface Answer extends Done {
+  result?: unknown;
+  error?: string;
+  /** Set if the call was not made. */
+  denial?: string;
+}
+
 export interface Done {
   operationId: string;
   succeeded: boolean;
@@ -55,8 +81,8 @@ export interface Reply extends Done {
 export type Progress<T> =
   | { kind: 'done'; value: T }
   | { kind: 'retry'; attempt: number; afterMs: number }
-  /** Ask again when woken for `on`, or after `forMs`. */
-  | { kind: 'wait'; on: string; forMs?: number }
+  /** Ask again when woken for `on`, or after `forMs`. If it is for a child, make sure that the child has started. */
+  | { kind: 'wait'; on: string; forMs?: number; child?: Launch }
   /** The run has ended. */
   | { kind: 'stop' };
 
@@ -64,7 +90,15 @@ export type Verdict<T> = Progress<T> & { at: Position };
 
 /** How the workflow wants its run to end. A run that the journal has already ended keeps that end. */
 export type Conclusion =
-  { status: 'completed'; answer?: string } | { status: 'failed'; operationId: string } | { status: 'stopped' };
+  | ({ status: 'completed' } & Output)
+  | { status: 'failed'; operationId?: string; message?: string }
+  | { status: 'stopped' };
+
+/** A model operation whose reply is the answer, or the answer itself. */
+export interface Output {
+  answer?: string;
+  output?: unknown;
+}
 
 export type EndStatus = 'completed' | 'failed' | 'revoked';
 
@@ -81,3 +115,14 @@ export const WAKE_ON_RESUME = 'resume';
 export const WAKE_ON_MESSAGE = 'message';
 
 export const AGENT_WORKFLOW = 'ledgerunAgent';
+
+/** Short, since a killed worker's workflow task is given to another only when this has passed. */
+export const WORKFLOW_TASK_TIMEOUT = '4s';
+
+/** Keeps our activities apart from those of a worker that we are added to. */
+export const ACTIVITY_PREFIX = 'ledgerun.';
+
+/** Tells our workflows from others on the same worker. */
+export function isRunId(id: string | undefined): id is string {
+  return /^run_[0-9A-Z]{26}$/.test(id ?? '');
+}

@@ -2,9 +2,9 @@ import { STATUS_CODES } from 'node:http';
 import { type Context as Exchange, Hono } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import { check } from '../core/definitions/schema.js';
-import { errorStatus, isLedgerunError, LedgerunError } from '../core/errors.js';
+import { errorStatus, framesOf, isLedgerunError, LedgerunError } from '../core/errors.js';
 import type { Log } from '../core/log.js';
-import type { EventView } from '../core/schemas/views.js';
+import type { StreamItem } from '../core/schemas/views.js';
 import { authenticate, type Context, type Service } from '../service/context.js';
 import { readJson } from './body.js';
 import { describeApi } from './openapi.js';
@@ -35,7 +35,10 @@ export function createApp(service: Service, version: string, log: Log): Hono<{ V
   );
   app.onError((error, exchange) => {
     if (isLedgerunError(error) && errorStatus[error.code] < 500) return problem(exchange, error);
-    log.error({ path: exchange.req.routePath, stack: error.stack }, 'A request failed');
+    log.error(
+      { path: exchange.req.routePath, stack: framesOf(error) },
+      isLedgerunError(error) ? error.message : 'A request failed',
+    );
     return problem(exchange, isLedgerunError(error) ? error : new LedgerunError('internal', "See the server's log."));
   });
   return app;
@@ -57,18 +60,18 @@ async function answer(route: Route, context: Context, exchange: Exchange): Promi
       return request.raw.signal;
     },
   });
-  if (route.format === 'events') return stream(exchange, result as AsyncIterable<EventView>);
+  if (route.format === 'events') return stream(exchange, result as AsyncIterable<StreamItem>);
   const json = route.format === 'json' ? (result as string) : JSON.stringify(result);
   return exchange.body(json, route.status ?? 200, { 'content-type': 'application/json' });
 }
 
 /** The last event, `end`, tells a finished stream from a broken one. */
-function stream(exchange: Exchange, events: AsyncIterable<EventView>): Response {
+function stream(exchange: Exchange, events: AsyncIterable<StreamItem>): Response {
   return streamSSE(exchange, async (sse) => {
     await sse.write(':\n\n');
     const keepAlive = setInterval(() => void sse.write(':\n\n'), KEEP_ALIVE_MS);
     try {
-      for await (const event of events) await sse.writeSSE({ id: String(event.seq), data: JSON.stringify(event) });
+      for await (const event of events) await sse.writeSSE({ id: event.id, data: JSON.stringify(event) });
       await sse.writeSSE({ event: 'end', data: '{}' });
     } catch {
       // The client reconnects, and that request reports the cause.

@@ -1,14 +1,19 @@
 import { z } from 'zod';
+import { check } from '../core/definitions/schema.js';
 import { journalEvent } from '../core/schemas/events.js';
 import * as requests from '../core/schemas/requests.js';
 import * as views from '../core/schemas/views.js';
-import { decideApproval, getApproval, listApprovals } from '../service/approvals.js';
+import { getApproval, listApprovals } from '../service/approvals.js';
 import type { Context } from '../service/context.js';
-import { closeConversation, resumeRun, revokeRun, sendMessage } from '../service/control.js';
-import { followEvents, listEvents } from '../service/events.js';
+import { approve, deny, withdraw } from '../service/decisions.js';
+import { listEvents } from '../service/events.js';
 import { launch } from '../service/launch.js';
+import { closeConversation, sendMessage } from '../service/messages.js';
 import { listOperations, listWrites, settle } from '../service/operations.js';
+import { resumeRun } from '../service/resume.js';
+import { revokeAll, revokeRun } from '../service/revoke.js';
 import { awaitRun, getContent, getRun, listRuns } from '../service/runs.js';
+import { streamRun } from '../service/stream.js';
 import { verify } from '../service/verify.js';
 
 interface Input<Body, Query> {
@@ -58,7 +63,7 @@ export const routes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id',
-    summary: 'Read a run. With `wait`, wait up to that many seconds while it is running',
+    summary: 'Read a run. With `wait`, wait up to that many seconds until it ends or needs a person',
     query: requests.runQuery,
     response: views.runView,
     handle: (context, input) =>
@@ -75,14 +80,14 @@ export const routes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id/stream',
-    summary: "Follow a run's journal as server-sent events. Honours Last-Event-ID",
-    query: requests.eventsQuery.pick({ after: true }),
+    summary: "Follow a run's journal, and with `text` its models' text, as server-sent events. Honours Last-Event-ID",
+    query: requests.streamQuery,
     response: journalEvent,
     format: 'events',
     handle: async (context, { id, query, header, signal }) => {
       await getRun(context, id);
-      const resumed = /^\d{1,9}$/.exec(header('last-event-id') ?? '');
-      return followEvents(context, id, resumed ? Number(resumed[0]) : query.after, signal);
+      const { after } = check(requests.streamQuery, { after: header('last-event-id') || query.after }, 'Last-Event-ID');
+      return streamRun(context, id, after, query.text, signal);
     },
   }),
   route({
@@ -119,7 +124,7 @@ export const routes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/revoke',
-    summary: 'Stop a run',
+    summary: 'Stop a run and its descendants',
     body: requests.reasonRequest,
     response: views.runView,
     handle: (context, { id, body }) => revokeRun(context, id, body.reason),
@@ -150,10 +155,10 @@ export const routes: Route[] = [
   route({
     method: 'post',
     path: '/v1/approvals/:id/approve',
-    summary: 'Approve a request',
+    summary: 'Approve a request, or other arguments in its place',
     body: requests.approveRequest,
     response: views.approvalView,
-    handle: (context, { id, body }) => decideApproval(context, id, 'approve', body),
+    handle: (context, { id, body }) => approve(context, id, body),
   }),
   route({
     method: 'post',
@@ -161,7 +166,23 @@ export const routes: Route[] = [
     summary: 'Deny a request. The model reads the reason',
     body: requests.denyRequest,
     response: views.approvalView,
-    handle: (context, { id, body }) => decideApproval(context, id, 'deny', body),
+    handle: (context, { id, body }) => deny(context, id, body),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/approvals/:id/withdraw',
+    summary: 'Take back an approval, a grant or a vote',
+    body: requests.denyRequest,
+    response: views.approvalView,
+    handle: (context, { id, body }) => withdraw(context, id, body),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/revocations',
+    summary: 'Revoke every open run of an agent, initiator or work reference',
+    body: requests.revocationRequest,
+    response: views.revocation,
+    handle: (context, { body }) => revokeAll(context, body),
   }),
   route({
     method: 'get',

@@ -9,7 +9,7 @@ export async function* changes(
   { trail }: Service,
   runId: string,
   signal: AbortSignal,
-  matters: (event: JournalEvent) => boolean = () => true,
+  { matters = () => true, pollMs }: { matters?(event: JournalEvent): boolean; pollMs?(): number | undefined },
 ): AsyncGenerator<void> {
   let news = false;
   let wake = (): void => {};
@@ -27,7 +27,8 @@ export async function* changes(
       await new Promise<void>((resolve) => {
         wake = resolve;
         // On the same beat for everyone, so that all who wait share one query.
-        timer = setTimeout(resolve, POLL_MS - (Date.now() % POLL_MS));
+        const beatMs = pollMs?.() ?? POLL_MS;
+        timer = setTimeout(resolve, beatMs - (Date.now() % beatMs));
       });
       clearTimeout(timer);
     }

@@ -1,9 +1,11 @@
+import { type BuiltInRole, hasRole } from '../core/decisions/roles.js';
 import { LedgerunError } from '../core/errors.js';
 import type { RunState } from '../core/state/run.js';
 import type { Catalog } from '../trail/catalog.js';
 import type { Caller } from '../trail/identities.js';
+import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
-import { noSuchRun } from '../trail/journal/transaction.js';
+import { noSuchRun, type Transaction } from '../trail/journal/transaction.js';
 import type { Trail } from '../trail/trail.js';
 
 export interface Service {
@@ -23,15 +25,33 @@ export async function authenticate(service: Service, token: string | undefined):
   throw new LedgerunError('unauthenticated', `${cause} \`ledgerun tokens create NAME\` makes one.`);
 }
 
-export function readRun<T>({ trail, caller }: Context, runId: string, pick: (run: RunState) => T): Promise<T> {
-  return trail.journal.read(runId, (run) => pick(visibleTo(caller, run)));
+export function readRun<T>(
+  { trail, caller }: Context,
+  runId: string,
+  pick: (state: RunState, run: Run) => T,
+): Promise<T> {
+  return trail.journal.read(runId, (state, run) => pick(visibleTo(caller, state), run));
 }
 
-export function writeRun<T>({ trail, caller }: Context, runId: string, work: (run: RunWriter) => T): Promise<T> {
-  return trail.journal.write(runId, (run) => {
+export function writeRun<T>(
+  { trail, caller }: Context,
+  runId: string,
+  work: (run: RunWriter, transaction: Transaction) => T | Promise<T>,
+  locks?: string[],
+): Promise<T> {
+  return trail.journal.transact({ runs: [runId], locks }, (transaction) => {
+    const run = transaction.run(runId);
     visibleTo(caller, run.state);
-    return work(run);
+    return work(run, transaction);
   });
+}
+
+export function requireRole(caller: Caller, role: BuiltInRole, act: string): void {
+  if (hasRole(caller, role)) return;
+  throw new LedgerunError(
+    'forbidden',
+    `${act} needs the role ${role}. Use a token from: ledgerun tokens create NAME --role ${role}`,
+  );
 }
 
 export function requireOpen(run: RunState): void {

@@ -1,11 +1,15 @@
 import { messageOf } from '../core/errors.js';
 import type { Log } from '../core/log.js';
-import type { Errand, OutboxItem } from '../trail/outbox.js';
+import { type Errand, isUrgent, type OutboxItem } from '../trail/outbox.js';
 import type { Trail } from '../trail/trail.js';
 
 /** How this process does each kind of errand. False means not yet. */
 export type Couriers = {
-  [Kind in Errand['kind']]?: (runId: string, errand: Extract<Errand, { kind: Kind }>) => Promise<boolean>;
+  [Kind in Errand['kind']]?: (
+    runId: string,
+    errand: Extract<Errand, { kind: Kind }>,
+    tries: number,
+  ) => Promise<boolean>;
 };
 
 const CLAIMED_AT_ONCE = 16;
@@ -22,7 +26,7 @@ export class Courier {
     private readonly log: Log,
   ) {
     this.unsubscribe = trail.journal.subscribe(({ outbox }) => {
-      for (const item of outbox) if (item.errand.kind !== 'archive') void this.deliver(item);
+      for (const item of outbox) if (isUrgent(item.errand)) void this.deliver(item);
     });
   }
 
@@ -49,7 +53,7 @@ export class Courier {
 
   private async attempt({ id, runId, errand, tries }: OutboxItem): Promise<void> {
     try {
-      if (await this.couriers[errand.kind]?.(runId, errand as never)) await this.trail.outbox.remove(id);
+      if (await this.couriers[errand.kind]?.(runId, errand as never, tries)) await this.trail.outbox.remove(id);
     } catch (error) {
       this.log.warn(
         { runId, errand: errand.kind, tries },

@@ -2,7 +2,8 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { isGrpcServiceError, type WorkflowExecutionInfo } from '@temporalio/client';
 import proto from '@temporalio/proto';
-import { revoke } from '../trail/revoke.js';
+import { isRunId } from '../core/protocol.js';
+import { revoke } from '../trail/acts/revoke.js';
 import type { Trail } from '../trail/trail.js';
 import type { Temporal } from './temporal.js';
 
@@ -64,14 +65,14 @@ export class Terminations {
   }
 
   private async recordOne({ workflowId, runId: execution }: WorkflowExecutionInfo): Promise<void> {
-    if (!workflowId.startsWith('run_')) return;
+    if (!isRunId(workflowId)) return;
     // A reset terminates one execution too, but the run goes on in the next.
     const isLast = (await this.temporal.client.workflow.getHandle(workflowId).describe()).runId === execution;
-    await this.trail.journal.transact({ runs: [workflowId] }, (transaction) => {
+    await this.trail.journal.transact({ runs: [workflowId] }, async (transaction) => {
       const known = transaction.runs.get(workflowId);
       if (!known || known instanceof Error || known.state.archived.has(execution)) return;
       const run = transaction.run(workflowId);
-      if (isLast) revoke(run, 'terminate');
+      if (isLast) await revoke(transaction, run, 'terminate');
       run.enqueue({ kind: 'archive', execution });
     });
   }

@@ -1,10 +1,11 @@
 import { LedgerunError } from '../core/errors.js';
-import type { ContentRef } from '../core/schemas/events.js';
+import type { ContentRef } from '../core/schemas/fields.js';
 import type { OperationsQuery, SettleRequest, WritesQuery } from '../core/schemas/requests.js';
 import type { OperationPage, OperationView } from '../core/schemas/views.js';
 import type { Call, Operation, RunState } from '../core/state/run.js';
+import { inDollars } from '../core/state/summary.js';
 import { actorOf } from '../trail/identities.js';
-import { type Context, readRun, writeRun } from './context.js';
+import { type Context, readRun, requireRole, writeRun } from './context.js';
 
 const EXCERPT_CHARS = 2000;
 
@@ -38,6 +39,7 @@ export async function settle(context: Context, id: string, request: SettleReques
   const runId = (await context.trail.queries.runOf('writes', context.caller.tenant, id)) ?? noSuchOperation(id);
   const settled = await writeRun(context, runId, (run) => {
     const operation = operationOf(run.state, id);
+    requireRole(context.caller, 'approver', 'Settling a write');
     if (operation.status === 'unknown') {
       const content = { result: run.storeOptional(result), reason: run.store(reason) };
       run.append('operation.settled', { operationId: id, outcome }, content, actorOf(context.caller));
@@ -85,7 +87,9 @@ async function views({ trail }: Context, runId: string, operations: Operation[])
   const result: OperationView[] = [];
   for (const operation of operations) {
     const { operationId: id, step, kind, name, effect, status, calls, approval, reconcile, settlement } = operation;
-    const decider = approval?.decision ? await trail.identities.name(approval.decision.actor) : null;
+    const decision =
+      approval?.decision ?? (approval?.request.type === 'approval.granted' ? approval.request : undefined);
+    const decider = decision ? await trail.identities.name(decision.actor) : null;
     result.push({
       ...{ id, runId, step, kind, name, effect, status },
       follows: operation.follows ?? null,
@@ -100,6 +104,10 @@ async function views({ trail }: Context, runId: string, operations: Operation[])
       settlement: settlement
         ? { by: await trail.identities.name(settlement.actor), reason: text(settlement.reason) }
         : null,
+      queued: operation.queued?.cause ?? null,
+      edited: operation.edit !== undefined,
+      reused: operation.reused ?? null,
+      childId: operation.child?.runId ?? null,
       calls: calls.map((call) => callView(call, text(call.error))),
     });
   }
@@ -122,6 +130,7 @@ function callView(
     vendorRequestId: late?.vendorRequestId ?? finished?.vendorRequestId ?? null,
     error: finished?.error ? { ...finished.error, message: message ?? '' } : null,
     usage: late?.usage ?? finished?.usage ?? null,
+    usd: inDollars({ nanoUsd: finished?.cost.nanoUsd ?? undefined }).usd ?? null,
     late: late ? { ending: late.ending, contradicts: late.contradicts } : null,
   };
 }

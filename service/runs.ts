@@ -1,20 +1,31 @@
-import { describeShortfall } from '../core/decisions/budget.js';
+import { describeShortfall, spentOf } from '../core/decisions/budget.js';
 import { LedgerunError } from '../core/errors.js';
-import type { ContentRef, JournalEvent } from '../core/schemas/events.js';
+import type { JournalEvent } from '../core/schemas/events.js';
+import type { ContentRef } from '../core/schemas/fields.js';
 import type { RunsQuery } from '../core/schemas/requests.js';
 import type { RunPage, RunSummary, RunView } from '../core/schemas/views.js';
-import { type RunState, statusOf } from '../core/state/run.js';
-import { type Summary, summarize } from '../core/state/summary.js';
+import { addTo, emptyMeter } from '../core/state/charges.js';
+import { type RunState, waitsOf } from '../core/state/run.js';
+import { inDollars, type Summary, summarize } from '../core/state/summary.js';
+import type { RunWriter } from '../trail/journal/run-writer.js';
+import type { Transaction } from '../trail/journal/transaction.js';
 import { changes } from './changes.js';
-import { type Context, readRun } from './context.js';
+import { type Context, readRun, writeRun } from './context.js';
 
 /** A run at one moment, before its content is read. */
-export interface Snapshot extends Pick<RunState, 'output' | 'pause' | 'end'> {
+export interface Snapshot extends Pick<RunState, 'usage' | 'output' | 'pause' | 'end'> {
   summary: Summary;
+  hasChildren: boolean;
 }
 
 export function snapshot(run: RunState): Snapshot {
-  return { summary: summarize(run), output: run.output, pause: run.pause, end: run.end };
+  return {
+    summary: summarize(run),
+    hasChildren: run.children.size > 0, usage: { ...run.usage },
+    output: run.output,
+    pause: run.pause,
+    end: run.end,
+  };
 }
 
 export async function getRun(context: Context, runId: string): Promise<RunView> {
@@ -29,8 +40,8 @@ export async function awaitRun(
   signal: AbortSignal,
 ): Promise<RunView> {
   const deadline = Date.now() + seconds * 1000;
-  for await (const _ of changes(context, runId, signal, mayStop)) {
-    if (Date.now() >= deadline || (await readRun(context, runId, statusOf)) !== 'running') break;
+  for await (const _ of changes(context, runId, signal, { matters: mayStop })) {
+    if (Date.now() >= deadline || (await readRun(context, runId, (run) => run.end || waitsOf(run).needsPerson))) break;
   }
   return getRun(context, runId);
 }
@@ -40,15 +51,45 @@ function mayStop(event: JournalEvent): boolean {
   return event.type === 'call.finished' ? event.data.reaction === 'settle' : event.type !== 'call.prepared';
 }
 
-export async function readRunView(context: Context, { summary, output, pause, end }: Snapshot): Promise<RunView> {
+export async function readRunView(
+  context: Context,
+  { summary, hasChildren, usage, output, pause, end }: Snapshot,
+): Promise<RunView> {
   const { content } = context.trail;
   const { error, reason } = (end?.event.content ?? {}) as Record<string, ContentRef | undefined>;
+  const below = hasChildren ? await context.trail.queries.below(summary.id) : emptyMeter;
   return {
     ...(await named(context, summary)),
     output: (await content.readOptional(summary.id, output)) ?? null,
     error: (await content.readOptional<string>(summary.id, error ?? reason)) ?? null,
     pause: pause && !end ? describePause(pause) : null,
+    spent: inDollars(spentOf(addTo({ ...below }, usage))),
+    inFlight: inFlightAt(end),
   };
+}
+
+/** Does `work`, and gives the run as it left it. */
+export async function changeRun(
+  context: Context,
+  runId: string,
+  work: (run: RunWriter, transaction: Transaction) => void | Promise<void>,
+  locks?: string[],
+): Promise<RunView> {
+  const changed = await writeRun(
+    context,
+    runId,
+    async (run, transaction) => {
+      await work(run, transaction);
+      await transaction.drawConsequences();
+      return snapshot(run.state);
+    },
+    locks,
+  );
+  return readRunView(context, changed);
+}
+
+export function inFlightAt(end: RunState['end']): string[] {
+  return end?.event.type === 'run.revoked' ? end.event.data.inFlight : [];
 }
 
 export async function listRuns(context: Context, query: RunsQuery): Promise<RunPage> {
@@ -70,7 +111,12 @@ export async function getContent(context: Context, runId: string, digest: string
 
 export function describePause(pause: NonNullable<RunState['pause']>): string {
   if (pause.type === 'budget.reached')
-    return `${describeShortfall(pause.data)} Resume the run with a higher limit, or revoke it.`;
+    return `${describeShortfall(pause.data, pause.runId)} Resume with a higher limit, or revoke.`;
+  if (pause.type === 'breaker.tripped') {
+    const { cause, name, operations } = pause.data;
+    const what = cause === 'same_error' ? 'failed with the same error' : 'gave the same result to the same call';
+    return `${name} ${what} ${operations.length} times: ${operations.join(', ')}. Resume the run, or revoke it.`;
+  }
   return (
     'The journal lacks events that the workflow has seen, as after a restore, so it cannot tell which writes were ' +
     'made. Put the newer journal back, or check the vendors and revoke the run.'

@@ -4,7 +4,8 @@ import {
   WorkflowIdReusePolicy,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { AGENT_WORKFLOW, type AgentStart } from '../core/protocol.js';
+import { WORKFLOW_TASK_TIMEOUT } from '../core/protocol.js';
+import type { Trail } from '../trail/trail.js';
 import type { Couriers } from './courier.js';
 
 export interface Temporal {
@@ -14,15 +15,11 @@ export interface Temporal {
   eager: boolean;
 }
 
-/** Short, since a killed worker's workflow task is given to another only when this has passed. */
-const WORKFLOW_TASK_TIMEOUT = '4s';
-
-export function temporalCouriers({ client, taskQueue, eager }: Temporal): Couriers {
+export function temporalCouriers({ journal }: Trail, { client, taskQueue, eager }: Temporal): Couriers {
   return {
-    async start(runId, { at, conversation }) {
-      const input: AgentStart = { runId, at, conversation };
+    async start(runId, { workflow, input }) {
       try {
-        await client.workflow.start(AGENT_WORKFLOW, {
+        await client.workflow.start(workflow, {
           workflowId: runId,
           // By default a closed workflow's id can be started again.
           workflowIdReusePolicy: WorkflowIdReusePolicy.REJECT_DUPLICATE,
@@ -36,12 +33,15 @@ export function temporalCouriers({ client, taskQueue, eager }: Temporal): Courie
       }
       return true;
     },
-    async signal(runId, { name, wake }) {
+    async signal(runId, { name, wake }, tries) {
       try {
         await client.workflow.getHandle(runId).signal(name, wake);
       } catch (error) {
-        // A closed workflow needs no waking, and one that has yet to start reads the journal first.
         if (!(error instanceof WorkflowNotFoundError)) throw error;
+        if (await journal.read(runId, (run) => run.end)) return true;
+        // It may have yet to start, or its termination to be recorded. If not, the signal waits for the right server.
+        if (tries < 2) return false;
+        throw new Error('Temporal has no workflow for this open run. Check TEMPORAL_ADDRESS, or revoke the run.');
       }
       return true;
     },

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { LedgerunError } from '../core/errors.js';
-import type { ContentRef } from '../core/schemas/events.js';
+import type { ContentRef } from '../core/schemas/fields.js';
 import { decrypt, encrypt, fewRandomBytes, sha256 } from './keys/crypto.js';
 import type { DataKey, Keyring } from './keys/keyring.js';
 import { type Sql, slices } from './store/database.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { LedgerunError } from '../core/errors.js';
-import type { Actor } from '../core/schemas/events.js';
+import type { Actor } from '../core/schemas/fields.js';
 import type { NamedActor } from '../core/schemas/views.js';
 import { newId } from './ids.js';
 import type { Keyring } from './keys/keyring.js';
@@ -8,7 +8,7 @@ import type { Sql } from './store/database.js';
 import type { Tables } from './store/tables.js';
 
 /** Someone who has shown a token. */
-export type Caller = Tables['people'];
+export type Caller = Tables['people'] & { roles: string[] };
 
 export interface TokenInfo extends Omit<Caller, 'id'> {
   id: string;
@@ -27,8 +27,8 @@ export class Identities {
   ) {}
 
   /** The token is not stored. Its MAC is, which someone who can write to the database cannot forge or reassign. */
-  async createToken(who: Omit<Caller, 'id'>): Promise<string> {
-    const caller = await this.sql
+  async createToken({ roles = [], ...who }: Omit<Caller, 'id' | 'roles'> & { roles?: string[] }): Promise<string> {
+    const person = await this.sql
       .insertInto('people')
       .values({ id: newId('usr'), ...who })
       .onConflict((conflict) => conflict.columns(['tenant', 'name']).doUpdateSet({ name: who.name }))
@@ -36,8 +36,11 @@ export class Identities {
       .executeTakeFirstOrThrow();
     const id = newId('tok');
     const token = `${id}.${randomBytes(32).toString('base64url')}`;
-    const mac = this.keyring.mac('token', claims(token, caller));
-    await this.sql.insertInto('tokens').values({ id, person_id: caller.id, created_at: Date.now(), mac }).execute();
+    const mac = this.keyring.mac('token', claims(token, { ...person, roles }));
+    await this.sql
+      .insertInto('tokens')
+      .values({ id, person_id: person.id, roles: JSON.stringify(roles), created_at: Date.now(), mac })
+      .execute();
     return token;
   }
 
@@ -47,13 +50,18 @@ export class Identities {
       .where('tokens.id', '=', token.split('.')[0] as string)
       .executeTakeFirst();
     if (!row) return undefined;
-    const { mac, ...caller } = row;
+    const { mac, roles, ...person } = row;
+    const caller = { ...person, roles: JSON.parse(roles) };
     return this.keyring.hasMac('token', claims(token, caller), mac) ? caller : undefined;
   }
 
   async listTokens(): Promise<TokenInfo[]> {
     const rows = await this.tokens().select(['tokens.id', 'created_at']).orderBy('tokens.id').execute();
-    return rows.map(({ created_at, ...token }) => ({ ...token, createdAt: new Date(created_at).toISOString() }));
+    return rows.map(({ created_at, roles, ...token }) => ({
+      ...token,
+      roles: JSON.parse(roles),
+      createdAt: new Date(created_at).toISOString(),
+    }));
   }
 
   async revokeToken(id: string): Promise<void> {
@@ -61,6 +69,11 @@ export class Identities {
     if (numDeletedRows === 0n) {
       throw new LedgerunError('not_found', 'There is no such token. `ledgerun tokens list` shows their ids.');
     }
+  }
+
+  async idOf(tenant: string, nameOrId: string): Promise<string | undefined> {
+    const query = this.sql.selectFrom('people').select('id').where('tenant', '=', tenant);
+    return (await query.where((is) => is('id', '=', nameOrId).or('name', '=', nameOrId)).executeTakeFirst())?.id;
   }
 
   async name({ kind, id }: Actor): Promise<NamedActor> {
@@ -75,7 +88,7 @@ export class Identities {
     return this.sql
       .selectFrom('tokens')
       .innerJoin('people', 'people.id', 'person_id')
-      .select(['tenant', 'name', 'kind']);
+      .select(['tenant', 'name', 'kind', 'roles']);
   }
 }
 
@@ -83,6 +96,6 @@ export function actorOf({ kind, id }: Caller): Actor {
   return { kind, id };
 }
 
-function claims(token: string, { id, tenant, name, kind }: Caller): string {
-  return JSON.stringify([token, id, tenant, name, kind]);
+function claims(token: string, { id, tenant, name, kind, roles }: Caller): string {
+  return JSON.stringify([token, id, tenant, name, kind, roles]);
 }

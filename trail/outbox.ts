@@ -1,13 +1,15 @@
 import { sql } from 'kysely';
-import type { Position, SignalName, Wake } from '../core/protocol.js';
+import type { Launch, SignalName, Wake } from '../core/protocol.js';
 import { newId } from './ids.js';
 import type { Database } from './store/database.js';
 import type { Tables } from './store/tables.js';
 
-/** Something to do in Temporal because of a commit. Each is safe to do twice, and in any order. */
+/** Something to do because of a commit. Each is safe to do twice, and in any order. */
 export type Errand =
-  | { kind: 'start'; at: Position; conversation: boolean }
+  | ({ kind: 'start' } & Launch)
   | { kind: 'signal'; name: SignalName; wake: Wake }
+  /** Wakes the first in a queue, at a set time. */
+  | { kind: 'release'; queue: string; at: number }
   | { kind: 'archive'; execution: string };
 
 export interface OutboxItem {
@@ -20,12 +22,18 @@ export interface OutboxItem {
 
 /** The process that commits an errand gets this long to do it before another takes over. */
 const HEAD_START_MS = 2000;
+const CLOSING_MS = 500;
 const CLAIM_MS = 5000;
 const MAX_CLAIM_MS = 60_000;
 
+/** Whether the process that commits an errand does it at once. An archive's workflow has yet to close. */
+export function isUrgent({ kind }: Errand): boolean {
+  return kind === 'start' || kind === 'signal';
+}
+
 export function outboxItem(runId: string, errand: Errand, now: number): OutboxItem {
-  // An archive is not urgent, and its workflow has yet to close.
-  return { id: newId('out'), runId, errand, dueAt: now + (errand.kind === 'archive' ? 500 : HEAD_START_MS), tries: 0 };
+  const dueAt = errand.kind === 'release' ? errand.at : now + (isUrgent(errand) ? HEAD_START_MS : CLOSING_MS);
+  return { id: newId('out'), runId, errand, dueAt, tries: 0 };
 }
 
 export function outboxRow({ id, runId, errand, dueAt, tries }: OutboxItem): Tables['outbox'] {

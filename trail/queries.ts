@@ -1,6 +1,7 @@
 import type { ApprovalsQuery, RunsQuery, WritesQuery } from '../core/schemas/requests.js';
+import { emptyMeter, type Meter, shared } from '../core/state/charges.js';
 import type { Summary } from '../core/state/summary.js';
-import { labelTag, subjectTag } from './journal/projections.js';
+import { labelTag, subjectTag, underTag } from './journal/projections.js';
 import type { Database } from './store/database.js';
 import { slices } from './store/database.js';
 import type { EventRow } from './store/tables.js';
@@ -27,10 +28,13 @@ export class Queries {
       const value = filter[column];
       if (value !== undefined) query = query.where(column, '=', value);
     }
-    for (const tag of [filter.label && labelTag(filter.label), filter.subject && subjectTag(filter.subject)]) {
+    for (const tag of [
+      filter.label && labelTag(filter.label),
+      filter.subject && subjectTag(filter.subject),
+      filter.under && underTag(filter.under),
+    ]) {
       if (!tag) continue;
-      const tagged = sql.selectFrom('run_tags').select('run_id').where('tenant', '=', tenant).where('tag', '=', tag);
-      query = query.where('id', 'in', tagged);
+      query = query.where('id', 'in', this.tagged(tenant, tag));
     }
     if (filter.since) query = query.where('started_at', '>=', Date.parse(filter.since));
     if (filter.until) query = query.where('started_at', '<', Date.parse(filter.until));
@@ -51,7 +55,7 @@ export class Queries {
       query = query.where('status', 'in', ['expired', 'pending']).where('expires_at', '<=', now);
     } else if (status) query = query.where('status', '=', status);
     if (status === 'pending') query = query.where('expires_at', '>', now);
-    if (run) query = query.where('run_id', '=', run);
+    if (run) query = query.where((is) => is('run_id', '=', run).or('run_id', 'in', this.tagged(tenant, underTag(run))));
     if (after) query = query.where('id', '>', after);
     query = query.orderBy('id').limit(limit + 1);
     return page(await query.execute(), limit);
@@ -70,6 +74,25 @@ export class Queries {
     return (await query.where('id', '=', id).executeTakeFirst())?.run_id;
   }
 
+  /** The open runs that match all that is given. */
+  async open(tenant: string, filter: { agent?: string; initiator?: string; work?: string }): Promise<string[]> {
+    let query = this.database.sql.selectFrom('runs').select('id').where('tenant', '=', tenant);
+    for (const column of ['agent', 'initiator', 'work'] as const) {
+      const value = filter[column];
+      if (value !== undefined) query = query.where(column, '=', value);
+    }
+    return (await query.where('status', 'in', ['running', 'waiting']).orderBy('id').execute()).map(({ id }) => id);
+  }
+
+  /** What the descendants of a run have spent. */
+  async below(runId: string): Promise<Meter> {
+    const query = this.database.sql
+      .selectFrom('shared')
+      .select('value')
+      .where('id', '=', `meter:${shared.tree(runId)}`);
+    return { ...emptyMeter, ...JSON.parse((await query.executeTakeFirst())?.value ?? '{}') };
+  }
+
   /** Those of the runs that have ended. */
   async ended(ids: string[]): Promise<string[]> {
     const ended: string[] = [];
@@ -85,6 +108,14 @@ export class Queries {
   events(runId: string, after: number, limit: number): Promise<EventRow[]> {
     const query = this.database.sql.selectFrom('events').selectAll().where('run_id', '=', runId);
     return query.where('seq', '>', after).orderBy('seq').limit(limit).execute();
+  }
+
+  private tagged(tenant: string, tag: string) {
+    return this.database.sql
+      .selectFrom('run_tags')
+      .select('run_id')
+      .where('tenant', '=', tenant)
+      .where('tag', '=', tag);
   }
 }
 

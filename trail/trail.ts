@@ -9,6 +9,7 @@ import { Outbox } from './outbox.js';
 import { Queries } from './queries.js';
 import { type Database, openDatabase } from './store/database.js';
 import { migrate } from './store/migrations.js';
+import { Texts } from './texts.js';
 
 export interface TrailLocation {
   /** A `postgres://` URL, or the path of an SQLite file. */
@@ -23,6 +24,7 @@ export class Trail {
   readonly queries: Queries;
   readonly outbox: Outbox;
   readonly identities: Identities;
+  readonly texts: Texts;
   readonly tenantKeys: TenantKeys;
 
   private constructor(
@@ -36,6 +38,7 @@ export class Trail {
     this.queries = new Queries(database);
     this.outbox = new Outbox(database);
     this.identities = new Identities(database.sql, keyring);
+    this.texts = new Texts(database);
     this.tenantKeys = new TenantKeys(database.sql, keyring);
   }
 
@@ -55,6 +58,7 @@ export class Trail {
   }
 
   async close(): Promise<void> {
+    await this.texts.close();
     await this.journal.idle();
     await this.database.sql.destroy();
   }

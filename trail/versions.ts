@@ -3,7 +3,7 @@ import type { Agent, LanguageModel } from '../core/definitions/agent.js';
 import type { Config } from '../core/definitions/config.js';
 import { jsonSchemaOf } from '../core/definitions/schema.js';
 import { type AnyTool, effectOf } from '../core/definitions/tool.js';
-import type { Versions } from '../core/schemas/events.js';
+import type { Versions } from '../core/schemas/fields.js';
 import { canonical, sha256 } from './keys/crypto.js';
 
 export const RUNTIME_VERSION: string = createRequire(import.meta.url)('ledgerun/package.json').version;
@@ -34,7 +34,8 @@ export function describeAgent(config: Config, agent: Agent): Described {
   const tools = (agent.tools ?? []).map(describeTool);
   const definition = plain({
     ...agent,
-    model: typeof model === 'function' ? model : { provider: model.provider, modelId: model.modelId },
+    model: typeof model === 'object' ? { provider: model.provider, modelId: model.modelId } : model,
+    agents: agent.agents?.map(({ name, description }) => ({ name, description })),
     settings: recordedSettings(agent),
     context: undefined,
     output: agent.output && jsonSchemaOf(agent.output),
@@ -48,17 +49,28 @@ export function describeAgent(config: Config, agent: Agent): Described {
       code: config.version ?? 'unversioned',
       agent: versionOf(definition, agent.version),
       skills: Object.fromEntries(skills.map((skill) => [skill.name, versionOf(skill.instructions, skill.version)])),
-      model: typeof model === 'function' ? undefined : modelVersion(agent, model),
+      model: typeof model === 'object' ? modelVersion(agent, model) : undefined,
     },
   };
 }
 
 function describeTool(tool: AnyTool): { name: string; version: string } {
-  const { name, description, idempotent = false, externalPrincipal, approval, timeout, retry } = tool;
+  const {
+    name,
+    description,
+    idempotent = false,
+    externalPrincipal,
+    approval,
+    timeout,
+    retry,
+    usd,
+    key,
+    repeatable,
+  } = tool;
   // What the tool does. Who may allow it, and how patient we are, can change under an approval.
   const behaviour = { name, description, input: jsonSchemaOf(tool.input), effect: effectOf(tool), idempotent };
   const version = versionOf(plain({ ...behaviour, run: tool.run }), tool.version);
-  const described = { ...behaviour, externalPrincipal, approval, timeout, retry, version };
+  const described = { ...behaviour, externalPrincipal, approval, timeout, retry, usd, key, repeatable, version };
   return described;
 }
 

@@ -29,7 +29,11 @@ export async function loadConfig(file: string): Promise<Config> {
     if (!module.default)
       throw new LedgerunError('invalid', 'End it with: export default defineConfig({ agents: [ … ] })');
     const config = defineConfig(module.default);
-    return { ...config, version: config.version ?? versionOf(readFileSync(path, 'utf8')) };
+    return {
+      ...config,
+      workflows: config.workflows && resolve(path, '..', config.workflows),
+      version: config.version ?? versionOf(readFileSync(path, 'utf8')),
+    };
   } catch (error) {
     throw new LedgerunError('setup', `${path} cannot be loaded. ${explain(error)}`, { cause: error });
   }

@@ -14,8 +14,8 @@ export interface Steps {
   tool(step: string, request: ToolRequest, quick: boolean): Promise<Done>;
   /** The id of message number `index`, or null when the conversation is over. */
   message(index: number, answer: string): Promise<string | null>;
-  /** A point from which the loop can be started anew with `turn`. */
-  checkpoint(turn: Turn): Promise<void>;
+  /** From here until the next checkpoint, the workflow may at any time start anew with `turn`. */
+  checkpoint(turn: Turn): Promise<void> | undefined;
 }
 
 /** All that the loop carries from one model call to the next. */
@@ -29,7 +29,8 @@ export const firstTurn: Turn = { number: 1, add: [RUN_INPUT], messages: 0, corre
 
 /** Asks the model, makes the calls that it wants, and asks again, until it answers. */
 export async function agentLoop(steps: Steps, conversation: boolean, from: Turn): Promise<Conclusion> {
-  for (let turn = from; ; await steps.checkpoint(turn)) {
+  for (let turn = from; ; ) {
+    await steps.checkpoint(turn);
     const { number, messages, corrections } = turn;
     const reply = await steps.model(`${number}`, { follows: turn.follows, add: turn.add });
     const follows = reply.operationId;

@@ -1,5 +1,13 @@
-import { scheduleActivity, scheduleLocalActivity, sleep } from '@temporalio/workflow';
+import {
+  ParentClosePolicy,
+  scheduleActivity,
+  scheduleLocalActivity,
+  sleep,
+  startChild,
+  WorkflowIdReusePolicy,
+} from '@temporalio/workflow';
 import type { Activities } from '../activities/activities.js';
+import { ACTIVITY_PREFIX, type Launch, WORKFLOW_TASK_TIMEOUT } from '../core/protocol.js';
 
 export type ActivityName = keyof Activities;
 export type InputOf<Name extends ActivityName> = Parameters<Activities[Name]>[0];
@@ -24,17 +32,34 @@ export async function dispatch<Name extends ActivityName>(
 ): Promise<ResultOf<Name>> {
   if (local) {
     try {
-      return await scheduleLocalActivity<ResultOf<Name>>(name, [input], once);
+      return await scheduleLocalActivity<ResultOf<Name>>(ACTIVITY_PREFIX + name, [input], once);
     } catch {
       // Local retries would hold the workflow task open and grow the history. The server's do neither.
     }
   }
   for (;;) {
     try {
-      return await scheduleActivity<ResultOf<Name>>(name, [input], ordinary);
-    } catch {
+      return await scheduleActivity<ResultOf<Name>>(ACTIVITY_PREFIX + name, [input], ordinary);
+    } catch (error) {
+      if ((error as Error).name !== 'ActivityFailure') throw error;
       // A reset or an operator failed the activity. What became of its call is in the journal.
       await sleep('1s');
     }
+  }
+}
+
+/** The parent hears of the child's end through the journal, which outlasts a continue-as-new of either. */
+export async function ensureChild({ workflow, input }: Launch): Promise<void> {
+  try {
+    await startChild(workflow, {
+      workflowId: input.runId,
+      args: [input],
+      workflowIdReusePolicy: WorkflowIdReusePolicy.REJECT_DUPLICATE,
+      // By default a parent's continue-as-new would terminate it.
+      parentClosePolicy: ParentClosePolicy.ABANDON,
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    });
+  } catch (error) {
+    if ((error as Error).name !== 'WorkflowExecutionAlreadyStartedError') throw error;
   }
 }

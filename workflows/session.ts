@@ -1,8 +1,16 @@
-import { CancellationScope, condition, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineSignal,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { drive } from '../core/driver.js';
 import { limits } from '../core/limits.js';
 import type { Position, Progress, RunStart, Verdict, Wake } from '../core/protocol.js';
-import { type ActivityName, dispatch, type InputOf, type ResultOf } from './dispatch.js';
+import { type ActivityName, dispatch, ensureChild, type InputOf, type ResultOf } from './dispatch.js';
+import { sanitize, Wakes } from './wakes.js';
 
 /** Thrown at a step of a run that has ended. */
 export class RunEnded extends Error {
@@ -13,35 +21,30 @@ type Own<Name extends ActivityName> = Omit<InputOf<Name>, keyof RunStart>;
 type Driven = { [Name in ActivityName]: ResultOf<Name> extends Verdict<unknown> ? Name : never }[ActivityName];
 type ValueOf<Name extends Driven> = Extract<ResultOf<Name>, { kind: 'done' }>['value'];
 
-const ANYTHING = '*';
-
 /** A workflow's side of its run: the position that it has seen, its signals, and its waits. */
 export class Session {
   readonly runId: string;
   at: Position;
   cancelled = false;
-  private stopped = false;
-  private revoking = 0;
+  stopped = false;
+  /** What to start anew with, if the workflow does nothing but gate operations, which the journal remembers. */
+  restartWith: object | undefined;
+  /** While above zero, no attempt begins. */
+  private holds = 0;
   private attempts = 0;
   private chores = 0;
-  private signals = 0;
-  /** The count of signals at which each wait was last woken. */
-  private readonly woken = new Map<string, number>();
-  private readonly waiters = new Set<{ on: string }>();
+  private readonly wakes = new Wakes();
+  private readonly children = new Set<string>();
   // A cancelled workflow must still record its end, and hear how its open calls came out.
-  private readonly scope = new CancellationScope({ cancellable: false });
+  private readonly scope = new CancellationScope({ cancellable: false, parent: CancellationScope.current() });
 
   constructor({ runId, at }: RunStart) {
     this.runId = runId;
     this.at = at;
-    setHandler(defineSignal<[unknown]>('wake'), (wake) => this.wake(sanitize(wake)));
+    setHandler(defineSignal<[unknown]>('wake'), (wake) => this.wakes.ring(sanitize(wake)));
     setHandler(defineSignal('revoke'), () => this.revoke('signal'));
     for (const name of ['approve', 'deny'] as const) {
-      setHandler(defineSignal<[unknown]>(name), (payload) => {
-        const wake = sanitize(payload);
-        this.wake(wake);
-        void this.chore('checkSignal', { signal: { ...wake, name, key: `${workflowInfo().runId}/${this.signals}` } });
-      });
+      setHandler(defineSignal<[unknown]>(name), (payload) => this.decide(name, sanitize(payload)));
     }
     CancellationScope.current().cancelRequested.catch(() => {
       this.cancelled = true;
@@ -49,31 +52,28 @@ export class Session {
     });
   }
 
-  /** Takes one operation to its end. Throws `RunEnded` if the run ends first. */
+  /** Takes one operation to its end, or until `onChild` gives a value. Throws `RunEnded` if the run ends first. */
   async perform<Name extends Driven>(
     name: Name,
     input: Omit<Own<Name>, 'attempt'>,
     local: boolean,
+    onChild?: () => ValueOf<Name>,
   ): Promise<ValueOf<Name>> {
     let seen = 0;
-    const isOver = (): boolean => this.stopped && name !== 'concludeRun';
+    const isStopped = (): boolean => this.stopped;
     const outcome = await this.scope.run(() =>
       drive<ValueOf<Name>>({
         attempt: async (attempt) => {
-          const mayGo = (): boolean => this.revoking === 0 && this.attempts < limits.callsAtOncePerRun;
+          const mayGo = (): boolean => this.holds === 0 && this.attempts < limits.callsAtOncePerRun;
           while (!mayGo()) await condition(mayGo);
-          if (isOver()) return { kind: 'stop' };
-          seen = this.signals;
-          const progress = await this.attempt(name, { ...input, attempt }, local);
-          return this.stopped && progress.kind !== 'done' ? { kind: 'stop' } : (progress as Progress<ValueOf<Name>>);
+          if (this.stopped && name !== 'concludeRun') return { kind: 'stop' };
+          seen = this.wakes.count;
+          const progress = (await this.attempt(name, { ...input, attempt }, local)) as Progress<ValueOf<Name>>;
+          if (progress.kind === 'wait' && progress.child && onChild) return { kind: 'done', value: onChild() };
+          return this.stopped && progress.kind !== 'done' ? { kind: 'stop' } : progress;
         },
-        sleep: (ms) => until(() => this.stopped, ms),
-        wait: async (on, ms) => {
-          const waiter = { on };
-          this.waiters.add(waiter);
-          await until(() => this.stopped || [on, ANYTHING].some((key) => (this.woken.get(key) ?? 0) > seen), ms);
-          this.waiters.delete(waiter);
-        },
+        sleep: (ms) => condition(isStopped, ms).then(() => this.restartIfLong()),
+        wait: (on, ms) => this.wakes.wait(on, seen, isStopped, ms).then(() => this.restartIfLong()),
       }),
     );
     if (outcome.kind === 'done') return outcome.value;
@@ -81,58 +81,58 @@ export class Session {
     throw new RunEnded(`${this.runId} has ended.`);
   }
 
-  /** Bookkeeping that sends nothing. */
-  async chore<Name extends Exclude<ActivityName, Driven>>(name: Name, input: Own<Name>): Promise<void> {
-    this.chores++;
-    await this.scope.run(() => dispatch(name, { runId: this.runId, at: this.at, ...input } as InputOf<Name>, true));
-    this.chores--;
-  }
-
   /** Waits until no activity is out, so that closing the workflow drops none. */
   async drain(): Promise<void> {
-    while (this.attempts + this.chores > 0)
-      await this.scope.run(() => condition(() => this.attempts + this.chores === 0));
+    const isIdle = (): boolean => this.attempts + this.chores === 0;
+    while (!isIdle()) await this.scope.run(() => condition(isIdle));
   }
 
-  get isStopped(): boolean {
-    return this.stopped || this.revoking > 0;
+  /** Only after a step or a wait, so that a new execution always gets somewhere before it starts anew itself. */
+  restartIfLong(): Promise<void> | undefined {
+    const isLong = this.restartWith && this.holds === 0 && workflowInfo().continueAsNewSuggested;
+    return isLong ? this.continueAsNew(() => this.restartWith as object) : undefined;
+  }
+
+  /** Never returns, unless the run has ended. */
+  async continueAsNew(input: () => object): Promise<void> {
+    this.holds++;
+    await this.chore('archiveHistory', {});
+    await this.drain();
+    if (!this.stopped) await continueAsNew({ ...input(), runId: this.runId, at: this.at });
+    this.holds--;
   }
 
   private async attempt(name: Driven, input: object, local: boolean): Promise<Verdict<unknown>> {
     this.attempts++;
-    const verdict = await dispatch(name, { runId: this.runId, at: this.at, ...input } as InputOf<Driven>, local);
-    this.attempts--;
-    if (verdict.at.seq > this.at.seq) this.at = verdict.at;
-    return verdict;
+    try {
+      const verdict = await dispatch(name, { runId: this.runId, at: this.at, ...input } as InputOf<Driven>, local);
+      if (verdict.at.seq > this.at.seq) this.at = verdict.at;
+      if (verdict.kind === 'wait' && verdict.child && !this.children.has(verdict.on)) {
+        this.children.add(verdict.on);
+        await ensureChild(verdict.child);
+      }
+      return verdict;
+    } finally {
+      this.attempts--;
+    }
   }
 
-  /** News that nobody waits for may mean that journal and workflow disagree, so then everyone asks again. */
-  private wake({ on }: Wake): void {
-    const isAwaited = [...this.waiters].some((waiter) => waiter.on === on);
-    this.woken.set(on && isAwaited ? on : ANYTHING, ++this.signals);
+  /** Bookkeeping that sends nothing. */
+  private async chore<Name extends Exclude<ActivityName, Driven>>(name: Name, input: Own<Name>): Promise<void> {
+    this.chores++;
+    await this.scope.run(() => dispatch(name, { runId: this.runId, at: this.at, ...input } as InputOf<Name>, true));
+    if (name === 'revokeRun') this.stopped = true;
+    this.chores--;
+  }
+
+  private decide(name: 'approve' | 'deny', wake: Wake): void {
+    this.wakes.ring(wake);
+    void this.chore('checkSignal', { signal: { ...wake, name, key: `${workflowInfo().runId}/${this.wakes.count}` } });
   }
 
   /** Stopping is safe, so it needs no proof. If the journal has the revoke already, this adds nothing. */
   private revoke(via: 'signal' | 'cancel'): void {
-    this.revoking++;
-    void this.chore('revokeRun', { via }).then(() => {
-      this.stopped = true;
-      this.revoking--;
-    });
+    this.holds++;
+    void this.chore('revokeRun', { via }).then(() => this.holds--);
   }
-}
-
-async function until(isTrue: () => boolean, ms: number | undefined): Promise<void> {
-  if (isTrue()) return;
-  await (ms === undefined ? condition(isTrue) : condition(isTrue, ms));
-}
-
-/** Anyone who reaches Temporal can send a signal, with any payload. */
-function sanitize(payload: unknown): Wake {
-  const { on, at } = (payload ?? {}) as Wake;
-  const isId = (text: unknown): text is string => typeof text === 'string' && /^\w{1,64}$/.test(text);
-  return {
-    on: isId(on) ? on : undefined,
-    at: Number.isInteger(at?.seq) && isId(at?.hash) ? { seq: at.seq, hash: at.hash } : undefined,
-  };
 }

@@ -11,7 +11,7 @@ import { validate } from '../../core/definitions/schema.js';
 import { type AnyTool, effectOf, type ToolContext } from '../../core/definitions/tool.js';
 import { messageOf } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
-import { ending, errorCategory } from '../../core/schemas/events.js';
+import { ending, errorCategory } from '../../core/schemas/fields.js';
 import type { CallResult } from '../gate/action.js';
 
 const placement = z.object({

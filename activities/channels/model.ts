@@ -1,172 +1,164 @@
-import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3Prompt } from '@ai-sdk/provider';
-import { type Placement, requestIdOf, singleRequest } from '../../core/decisions/classify.js';
+import { setTimeout } from 'node:timers/promises';
+import { z } from 'zod';
+import { costAtMost } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
-import { type Agent, type LanguageModel, languageModel } from '../../core/definitions/agent.js';
-import { check, jsonSchemaOf, type Schema, validate } from '../../core/definitions/schema.js';
+import { type LanguageModel, languageModel } from '../../core/definitions/agent.js';
+import { check, jsonSchemaOf, type Schema } from '../../core/definitions/schema.js';
 import { toMs } from '../../core/duration.js';
 import { messageOf } from '../../core/errors.js';
-import { limits } from '../../core/limits.js';
-import type { ModelRequest } from '../../core/protocol.js';
-import type { Message } from '../../core/schemas/messages.js';
+import type { ModelRequest, Request } from '../../core/protocol.js';
+import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
 import type { Operation } from '../../core/state/run.js';
 import { modelVersion, recordedSettings } from '../../trail/versions.js';
-import type { Action, CallResult, Intent, Storable } from '../gate/action.js';
-import { scrubJson, scrubText } from '../gate/scrub.js';
-import { failure } from './function.js';
-import { type StoredReply, storedReply, textOf, toolCallsOf, usageOf } from './reply.js';
+import type { Action, Intent } from '../gate/action.js';
+import { scrubJson } from '../gate/scrub.js';
+import { asTool } from './agent.js';
+import { filesOf, outputTokensAtMost, setupTokensAtMost, tokensAtMost } from './model/bound.js';
+import { generate, type ModelCall, type Setup } from './model/generate.js';
+import { providerOf, tariffOf } from './model/prices.js';
+import { newMessages, type Transcript, type Transcripts } from './model/transcript.js';
+import { trim } from './model/trim.js';
 import type { Scene } from './scene.js';
-import { newMessages, type Transcripts } from './transcript.js';
+import { timely } from './timely.js';
+import { refuse } from './tool.js';
 
-/** All of a model call but its messages. It is stored once, and again only when it changes. */
-type Setup = Omit<LanguageModelV3CallOptions, 'prompt'> & { instructions: string };
+/** A turn of the built-in loop, or one question from a user's workflow. */
+type Asked = ModelRequest | (Request & { kind: 'model'; follows?: undefined });
 
 const DEFAULT_TIMEOUT = '10m';
 const DEFAULT_ATTEMPTS = 6;
-const NEVER_SENT = /^AI_(LoadAPIKey|LoadSetting|InvalidPrompt|InvalidArgument|UnsupportedFunctionality)Error$/;
-const OVERFLOW = /context (length|window)|prompt is too long|too many tokens|maximum.*tokens/i;
+const HOOK_RETRIES_MS = [250, 1000, 4000];
+// A budget needs a finite cap. Every current model accepts this one.
+const DEFAULT_OUTPUT_TOKENS = 8192;
 
-export function modelIntent(scene: Scene, transcripts: Transcripts, request: ModelRequest): Intent {
-  const key = JSON.stringify({ follows: request.follows, add: request.add });
-  return { key, prepare: (earlier) => prepare(scene, transcripts, request, earlier) };
+export function modelIntent(scene: Scene, transcripts: Transcripts, asked: Asked): Intent {
+  const key = JSON.stringify('kind' in asked ? asked : { follows: asked.follows, add: asked.add });
+  return { key, prepare: (known) => prepare(scene, transcripts, asked, known) };
 }
 
 async function prepare(
   scene: Scene,
   transcripts: Transcripts,
-  request: ModelRequest,
-  earlier: Operation | undefined,
+  asked: Asked,
+  known: Operation | undefined,
 ): Promise<Action> {
   const { agent, state, content } = scene;
-  const added = earlier ? await content.read<Message[]>(state.id, earlier.input) : await newMessages(scene, request);
   const action: Action = {
-    facts: { kind: 'model', name: 'model', effect: 'read', follows: request.follows },
-    input: earlier?.input ?? JSON.stringify(added),
+    facts: { kind: 'model', name: 'model', effect: 'read', follows: asked.follows },
+    input: known?.input ?? '[]',
     versions: scene.versions,
     externalPrincipal: null,
     idempotent: false,
     retry: retryPolicy({ attempts: DEFAULT_ATTEMPTS, ...agent.retry }),
     timeoutMs: toMs(agent.timeout ?? DEFAULT_TIMEOUT),
+    reserve: { tokens: 0, nanoUsd: 0 },
+    breakers: agent.breakers,
+    watched: false,
   };
-  let resolved: { model: LanguageModel; setup: Setup };
+  const direct = 'kind' in asked ? runInput.safeParse(asked.input) : undefined;
+  if (direct?.error)
+    return refuse(action, 'schema', 'The input of a model call must be text, or a list of AI SDK messages.');
+  const before = await transcripts.through(scene, asked.follows);
+  const added = known
+    ? await content.read<Message[]>(state.id, known.input)
+    : direct
+      ? toMessages(direct.data)
+      : await newMessages(scene, asked as ModelRequest);
+  const addedJson = JSON.stringify(added);
+  action.input = known?.input ?? addedJson;
+
+  const previous = state.operations.get(asked.follows ?? '');
+  const lastSetup = (known ?? previous)?.setup;
+  const lastJson = lastSetup && (await content.readJson(state.id, lastSetup));
   try {
-    resolved = await resolve(scene);
+    const { model, setup, output } = await patiently(() => resolve(scene, asked));
+    const { messages, json: trimmed } = await patiently(() => trim(agent, scene.info, before.messages.concat(added)));
+    const json = scrubJson(JSON.stringify(setup));
+    const measured = json === lastJson && previous?.setup === lastSetup && !agent.trim ? previous : undefined;
+    const inputTokens = trimmed
+      ? setupTokensAtMost(json, setup) + tokensAtMost(JSON.stringify(messages), messages)
+      : tokensBefore(before, measured, setupTokensAtMost(json, setup)) + tokensAtMost(addedJson, added);
+    const call: ModelCall = {
+      ...{ model, setup, messages, output },
+      headers: agent.settings?.headers,
+      hasFiles: Boolean(trimmed) || before.hasFiles || added.some((message) => filesOf(message).length > 0),
+      bound: { inputTokens, outputTokens: outputTokensAtMost(setup) },
+      tariff: tariffOf(scene.catalog.config, model),
+    };
+    return { ...action, ...sending(scene, action, call), setup: json === lastJson ? lastSetup : json, trimmed };
   } catch (error) {
-    const message = scrubText(`The model or instructions of agent ${agent.name} failed: ${messageOf(error)}`);
-    return { ...action, refusal: { reason: 'definition', message } };
+    return refuse(
+      action,
+      'definition',
+      `The model, instructions or trim of agent ${agent.name} failed: ${messageOf(error)}`,
+    );
   }
-  const { model, setup } = resolved;
-  const messages = (await transcripts.through(scene, request.follows)).concat(added);
+}
+
+/** These hooks often fetch something, and their failure fails the run. So a passing one gets another chance. */
+async function patiently<T>(hook: () => Promise<T>): Promise<T> {
+  for (const delayMs of HOOK_RETRIES_MS) {
+    try {
+      return await timely(hook());
+    } catch {
+      await setTimeout(delayMs);
+    }
+  }
+  return timely(hook());
+}
+
+/** The provider's count of the last call is far tighter than a count of bytes, where it covers the same prompt. */
+function tokensBefore(before: Transcript, measured: Operation | undefined, setupTokens: number): number {
+  const usage = measured?.calls.at(-1)?.finished?.usage;
+  if (!usage?.inputTokens) return setupTokens + before.tokensAtMost;
+  return usage.inputTokens + usage.outputTokens + (measured?.result?.bytes ?? 0);
+}
+
+function sending({ agent, state, run, trail, versions }: Scene, { facts }: Action, call: ModelCall): Partial<Action> {
+  const { model } = call;
+  const externalPrincipal = agent.externalPrincipal ?? providerOf(model);
+  // A model that is chosen for each run may come with the tenant's own key, whose failures concern nobody else.
+  const isPerTenant = typeof agent.model === 'function' && !agent.externalPrincipal;
   return {
-    ...action,
-    facts: { ...action.facts, name: model.modelId },
-    setup: await storable(
-      scene,
-      scrubJson(JSON.stringify(setup)),
-      earlier ?? state.operations.get(request.follows ?? ''),
-    ),
-    versions: { ...scene.versions, model: scene.versions.model ?? modelVersion(agent, model) },
-    externalPrincipal: agent.externalPrincipal ?? (model.provider.split('.')[0] as string),
-    send: ({ signal }) => generate(agent, model, setup, messages, signal),
+    facts: { ...facts, name: model.modelId },
+    versions: { ...versions, model: versions.model ?? modelVersion(agent, model) },
+    externalPrincipal,
+    credentialKey: isPerTenant ? `${externalPrincipal}\n${state.start.tenant}` : undefined,
+    reserve: costAtMost(call.bound, call.tariff).cost,
+    async send(context) {
+      if (!state.start.data.stream) return generate(call, context);
+      const result = await generate(call, context, (text) => trail.texts.add(run, context.callId, text));
+      trail.texts.end(context.callId);
+      return result;
+    },
   };
 }
 
-async function resolve({ agent, info }: Scene): Promise<{ model: LanguageModel; setup: Setup }> {
+async function resolve(
+  { agent, info }: Scene,
+  asked: Asked,
+): Promise<{ model: LanguageModel; setup: Setup; output?: Schema }> {
+  const direct = 'kind' in asked ? asked : undefined;
   const model =
-    typeof agent.model === 'function' ? check(languageModel, await agent.model(info), 'The model') : agent.model;
-  const own = typeof agent.instructions === 'function' ? await agent.instructions(info) : agent.instructions;
+    typeof agent.model === 'object' ? agent.model : check(languageModel, await agent.model?.(info), 'The model');
+  const own =
+    direct?.instructions ??
+    (typeof agent.instructions === 'function' ? await agent.instructions(info) : agent.instructions);
   const skills = (agent.skills ?? []).map(({ name, instructions }) => `## ${name}\n\n${instructions}`);
-  const tools = agent.tools?.map(({ name, description, input }) => ({
+  const offered = direct ? [] : [...(agent.tools ?? []), ...(agent.agents ?? []).map(asTool)];
+  const tools = offered.map(({ name, description, input }) => ({
     type: 'function' as const,
     name,
     description,
     inputSchema: jsonSchemaOf(input),
   }));
+  const output = direct ? direct.schema && z.fromJSONSchema(direct.schema) : agent.output;
   const setup: Setup = {
     ...recordedSettings(agent),
+    maxOutputTokens: agent.settings?.maxOutputTokens ?? DEFAULT_OUTPUT_TOKENS,
     instructions: [own, ...skills].filter(Boolean).join('\n\n'),
-    tools: tools?.length ? tools : undefined,
-    responseFormat: agent.output && { type: 'json', schema: jsonSchemaOf(agent.output) },
+    tools: tools.length > 0 ? tools : undefined,
+    responseFormat: output && { type: 'json', schema: jsonSchemaOf(output) },
   };
-  return { model, setup };
-}
-
-async function storable({ state, content }: Scene, json: string, last: Operation | undefined): Promise<Storable> {
-  return last?.setup && (await content.readJson(state.id, last.setup)) === json ? last.setup : json;
-}
-
-/** Calls the provider directly, below the AI SDK's own retries, so that every attempt is one of ours. */
-async function generate(
-  agent: Agent,
-  model: LanguageModel,
-  { instructions, ...options }: Setup,
-  messages: Message[],
-  abortSignal: AbortSignal,
-): Promise<CallResult> {
-  try {
-    const system: Message[] = instructions ? [{ role: 'system', content: instructions }] : [];
-    const prompt = system.concat(messages).map((message) => withFiles(message, model)) as LanguageModelV3Prompt;
-    const headers = agent.settings?.headers;
-    const result = await (model as LanguageModelV3).doGenerate({ ...options, prompt, headers, abortSignal });
-    const about = { usage: usageOf(result.usage), vendorRequestId: requestIdOf(result.response?.headers) };
-    return { ...(await examine(storedReply(result), agent.output)), ...about };
-  } catch (error) {
-    return failure(error, place(error), abortSignal);
-  }
-}
-
-function place(error: unknown): Placement {
-  if (NEVER_SENT.test((error as Error | undefined)?.name ?? ''))
-    return { ending: 'rejected', category: 'invalid_request' };
-  const placement = singleRequest(error);
-  const overflow = placement.category === 'invalid_request' && OVERFLOW.test(messageOf(error));
-  return overflow ? { ...placement, category: 'context_overflow' } : placement;
-}
-
-/** Half an answer must not pass for a whole one. */
-async function examine(reply: StoredReply, output: Schema | undefined): Promise<CallResult> {
-  const calls = toolCallsOf(reply).length;
-  if (calls > limits.toolCallsPerReply) {
-    const message = `The model asked for ${calls} tool calls at once. The limit is ${limits.toolCallsPerReply}.`;
-    return { ending: 'rejected', category: 'output_limit', message };
-  }
-  if (reply.finishReason === 'length' && calls === 0) {
-    const message = "The answer was cut off at the model's output limit. Raise the agent's settings.maxOutputTokens.";
-    return { ending: 'rejected', category: 'output_limit', message };
-  }
-  if (reply.finishReason === 'content-filter') {
-    return {
-      ending: 'rejected',
-      category: 'content_filter',
-      message: "The provider's content filter stopped the answer.",
-    };
-  }
-  if (reply.finishReason === 'error' || reply.finishReason === 'interrupted') {
-    return { ending: 'perhaps-executed', category: 'server_error', message: 'The provider broke off its answer.' };
-  }
-  if (calls > 0 || !output) return { ending: 'succeeded', json: JSON.stringify(reply) };
-
-  const answer = await parseAnswer(textOf(reply), output);
-  if ('value' in answer) return { ending: 'succeeded', json: JSON.stringify({ ...reply, output: answer.value }) };
-  const flaw = `The answer must be JSON alone that fits this schema: ${JSON.stringify(jsonSchemaOf(output))}\nIt does not: ${answer.problem}`;
-  return { ending: 'succeeded', json: JSON.stringify(reply), flaw };
-}
-
-async function parseAnswer(text: string, output: Schema): ReturnType<typeof validate> {
-  try {
-    return await validate(output, JSON.parse(text));
-  } catch (error) {
-    return { problem: messageOf(error) };
-  }
-}
-
-/** The trail holds a file as text. Each specification wants it in a form of its own. */
-function withFiles(message: Message, { specificationVersion }: LanguageModel): unknown {
-  if (message.role === 'system' || !message.content.some((part) => 'data' in part)) return message;
-  const content = message.content.map((part) => {
-    if (!('data' in part)) return part;
-    const url = /^\w+:\/\//.test(part.data) ? new URL(part.data) : undefined;
-    if (specificationVersion === 'v3') return { ...part, data: url ?? part.data };
-    return { ...part, data: url ? { type: 'url', url } : { type: 'data', data: part.data } };
-  });
-  return { ...message, content };
+  return { model, setup, output };
 }

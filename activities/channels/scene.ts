@@ -1,26 +1,32 @@
+import { infoOf } from '../../core/arguments.js';
 import type { RunInfo } from '../../core/definitions/tool.js';
+import { LedgerunError } from '../../core/errors.js';
 import type { RunState } from '../../core/state/run.js';
-import type { Listed } from '../../trail/catalog.js';
+import type { Catalog, Listed } from '../../trail/catalog.js';
 import type { ContentStore } from '../../trail/content.js';
+import type { Run } from '../../trail/journal/run-cache.js';
+import type { Trail } from '../../trail/trail.js';
 
 /** What a channel needs to know of the run that it works for. */
 export interface Scene extends Listed {
+  trail: Trail;
+  catalog: Catalog;
+  run: Run;
   state: RunState;
   content: ContentStore;
   info: RunInfo;
 }
 
-export async function sceneOf(state: RunState, listed: Listed, content: ContentStore): Promise<Scene> {
-  const { runId, tenant, initiator, work, data, content: refs } = state.start;
-  const context = await content.readOptional(runId, refs.context);
-  const info = {
-    runId,
-    agent: data.agent,
-    tenant,
-    initiator,
-    work: work ?? undefined,
-    context,
-    labels: { ...data.labels },
-  };
-  return { ...listed, state, content, info };
+export async function sceneOf(trail: Trail, catalog: Catalog, run: Run): Promise<Scene> {
+  const { state } = run;
+  const { data, content: refs } = state.start;
+  const listed = catalog.agents.get(data.agent);
+  if (!listed) {
+    throw new LedgerunError(
+      'setup',
+      `This worker has no agent "${data.agent}". Put it back in the config, or revoke the run.`,
+    );
+  }
+  const info = infoOf(state.start, await trail.content.readOptional(state.id, refs.context));
+  return { ...listed, trail, catalog, run, state, content: trail.content, info };
 }

@@ -1,18 +1,21 @@
+import { versionOf } from '../../trail/versions.js';
+import { parseArguments } from '../../core/arguments.js';
 import type { Refusal } from '../../core/decisions/admission.js';
+import { priceOf } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
-import { requirementOf } from '../../core/decisions/policy.js';
-import { validate } from '../../core/definitions/schema.js';
+import { policyOf } from '../../core/decisions/policy.js';
 import { type AnyTool, effectOf } from '../../core/definitions/tool.js';
 import { toMs } from '../../core/duration.js';
 import { messageOf } from '../../core/errors.js';
-import { cut, isTooDeep } from '../../core/json.js';
+import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
-import type { Operation } from '../../core/state/run.js';
-import { versionOf } from '../../trail/versions.js';
+import { type Operation, rootOf } from '../../core/state/run.js';
+import { digestOfValue } from '../../trail/keys/tenant-keys.js';
 import type { Action, Intent, Storable } from '../gate/action.js';
 import { scrubText } from '../gate/scrub.js';
 import { callFunction } from './function.js';
 import type { Scene } from './scene.js';
+import { timely } from './timely.js';
 
 export interface ToolCall {
   name: string;
@@ -21,60 +24,98 @@ export interface ToolCall {
   follows?: string;
 }
 
-type Arguments = { args: unknown; input: Storable } | { problem: string };
+type Arguments = { args: unknown; json: string; input: Storable } | { problem: string };
 
 const DEFAULT_TIMEOUT = '60s';
 // A name that a model made up is content, so it stays out of the journal.
 const UNKNOWN_TOOL = '(unknown)';
 
-export function toolIntent(scene: Scene, call: ToolCall): Intent {
-  return { key: JSON.stringify([call.name, call.text]), prepare: (earlier) => prepare(scene, call, earlier) };
-}
-
 export function findTool({ agent }: Pick<Scene, 'agent'>, name: string): AnyTool | undefined {
   return agent.tools?.find((tool) => tool.name === name);
 }
 
-async function prepare(scene: Scene, call: ToolCall, earlier: Operation | undefined): Promise<Action> {
-  const tool = findTool(scene, call.name);
+export function toolIntent(scene: Scene, call: ToolCall, tool = findTool(scene, call.name)): Intent {
+  return { key: JSON.stringify([call.name, call.text]), prepare: (known) => prepareTool(scene, tool, call, known) };
+}
+
+export function refuse(action: Action, reason: Refusal['reason'], message: string): Action {
+  return { ...action, refusal: { reason, message: cut(scrubText(message), limits.errorChars) } };
+}
+
+async function prepareTool(
+  scene: Scene,
+  tool: AnyTool | undefined,
+  call: ToolCall,
+  known: Operation | undefined,
+): Promise<Action> {
   const action: Action = {
     facts: {
       kind: 'tool',
-      name: tool?.name ?? earlier?.name ?? UNKNOWN_TOOL,
-      effect: tool ? effectOf(tool) : (earlier?.effect ?? 'read'),
+      name: tool?.name ?? known?.name ?? UNKNOWN_TOOL,
+      effect: tool ? effectOf(tool) : (known?.effect ?? 'read'),
       follows: call.follows,
     },
-    input: earlier?.input ?? JSON.stringify(call.text),
-    versions: { ...scene.versions, tool: tool && scene.tools[tool.name] },
+    input: known?.input ?? JSON.stringify(call.text),
+    versions: { ...scene.versions, tool: tool && (scene.tools[tool.name] ?? tool.version) },
     externalPrincipal: tool?.externalPrincipal ?? null,
     idempotent: tool?.idempotent ?? false,
     retry: retryPolicy(tool?.retry),
     timeoutMs: toMs(tool?.timeout ?? DEFAULT_TIMEOUT),
+    reserve: { tokens: 0, nanoUsd: 0 },
+    breakers: scene.agent.breakers,
+    watched: !tool?.polling,
   };
-  const refuse = (reason: Refusal['reason'], message: string): Action => ({
-    ...action,
-    refusal: { reason, message: cut(scrubText(message), limits.errorChars) },
-  });
   if (!tool) {
-    const names = Object.keys(scene.tools).join(', ') || 'none';
-    return refuse('unknown_tool', `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`);
+    const { tools = [], agents = [] } = scene.agent;
+    const names = [...tools, ...agents].map(({ name }) => name).join(', ') || 'none';
+    return refuse(
+      action,
+      'unknown_tool',
+      `There is no tool named ${JSON.stringify(call.name)}. The tools are: ${names}.`,
+    );
   }
 
-  const checked = await argumentsOf(scene, tool, call.text, earlier);
-  if ('problem' in checked) return refuse('schema', `The arguments for ${tool.name} are not valid. ${checked.problem}`);
+  const checked = await argumentsOf(scene, tool, call.text, known);
+  if ('problem' in checked)
+    return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${checked.problem}`);
   const { args, input } = checked;
+  const { info } = scene;
   action.input = input;
-  action.send = (context) => callFunction(tool, args, { ...scene.info, ...context });
-  if (tool.reconcile)
-    action.reconcile = async (context) => tool.reconcile?.(args, { ...scene.info, ...context }) as never;
+  action.send = (context) => callFunction(tool, args, { ...info, ...context });
+  if (tool.reconcile) action.reconcile = async (context) => tool.reconcile?.(args, { ...info, ...context }) as never;
+  if (tool.preview) action.preview = async (signal) => tool.preview?.(args, { ...info, signal });
+  return withRules(scene, tool, action, checked);
+}
+
+async function withRules(
+  scene: Scene,
+  tool: AnyTool,
+  action: Action,
+  { args, json }: { args: unknown; json: string },
+): Promise<Action> {
+  const { info, state, trail } = scene;
+  const isWrite = effectOf(tool) !== 'read';
+  const digest = await trail.tenantKeys.digester(info.tenant);
   try {
-    const requirement = await requirementOf(tool, args, scene.info);
-    return { ...action, requirement: requirement && { ...requirement, rule: versionOf(requirement.rule) } };
+    const policy = await timely(policyOf(tool, args, info));
+    if ('denial' in policy) return refuse(action, 'policy', `The call was denied by policy: ${policy.denial}`);
+    const ruled = { ...action, ...policy, rule: policy.requirement && versionOf(policy.requirement.rule), reserve: { tokens: 0, nanoUsd: priceOf(tool, args, info) } };
+    if (!isWrite && !policy.requirement) return ruled;
+
+    const argsDigest = digestOfValue(digest, 'arguments', JSON.parse(json));
+    if (!isWrite) return { ...ruled, argsDigest };
+    const key = tool.key?.(args, info);
+    if (tool.key && !['string', 'number'].includes(typeof key)) throw new Error('Its `key` must be text or a number.');
+    // Children inherit their work reference, so that scope holds the whole tree.
+    const same = [info.work ?? null, info.work ? null : rootOf(state), tool.name, tool.key ? String(key) : argsDigest];
+    const write = {
+      fingerprint: digestOfValue(digest, 'write', same),
+      keyed: Boolean(tool.key),
+      repeatable: tool.repeatable ?? false,
+    };
+    return { ...ruled, argsDigest, write };
   } catch (error) {
-    return refuse(
-      'policy',
-      `The call was denied, because the approval rule of ${tool.name} failed: ${messageOf(error)}`,
-    );
+    return refuse(action, 'policy', `The call was denied, because a rule of ${tool.name} failed: ${messageOf(error)}`);
   }
 }
 
@@ -85,27 +126,19 @@ async function prepare(scene: Scene, call: ToolCall, earlier: Operation | undefi
 async function argumentsOf(
   scene: Scene,
   tool: AnyTool,
-  text: string,
-  earlier: Operation | undefined,
+  proposed: string,
+  known: Operation | undefined,
 ): Promise<Arguments> {
-  const fresh = await parse(tool, text);
-  if (!earlier) return fresh;
-  const json = await scene.content.readJson(scene.state.id, earlier.input);
-  for (const candidate of [fresh, await parse(tool, json)]) {
-    if ('input' in candidate && candidate.input === json) return { args: candidate.args, input: earlier.input };
-  }
-  const toolChanged = earlier.approval?.request.data.toolVersion !== scene.tools[tool.name];
-  if (earlier.calls.length === 0 && toolChanged) return fresh;
-  return { problem: 'The schema no longer gives the arguments that are on record for this call.' };
-}
-
-async function parse(tool: AnyTool, text: string): Promise<Arguments> {
-  try {
-    const value: unknown = JSON.parse(text.trim() || '{}');
-    if (isTooDeep(value)) return { problem: `They nest deeper than ${limits.jsonDepth} levels.` };
-    const result = await validate(tool.input, value);
-    return 'problem' in result ? result : { args: result.value, input: JSON.stringify(result.value) ?? 'null' };
-  } catch (error) {
-    return { problem: `They are not JSON: ${messageOf(error)}` };
-  }
+  const { state, content } = scene;
+  const text = known?.edit ? await content.readJson(state.id, known.edit) : proposed;
+  const parsed = await timely(parseArguments(tool, text)).catch((error: unknown) => ({ problem: messageOf(error) }));
+  if ('problem' in parsed) return parsed;
+  const fresh = { ...parsed, input: parsed.json };
+  if (!known) return fresh;
+  const json = await content.readJson(state.id, known.input);
+  if (parsed.json === json) return { ...parsed, input: known.input };
+  const version = known.calls[0]?.prepared.versions.tool ?? known.approval?.request.data.toolVersion;
+  if (version === scene.tools[tool.name] && parsed.plain) return { args: JSON.parse(json), json, input: known.input };
+  if (known.calls.length === 0) return fresh;
+  return { problem: 'The schema no longer gives the arguments that were sent.' };
 }

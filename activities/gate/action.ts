@@ -1,14 +1,18 @@
 import type { Proposal } from '../../core/decisions/admission.js';
 import type { Placement } from '../../core/decisions/classify.js';
 import type { Finding, ToolContext } from '../../core/definitions/tool.js';
-import type { ContentRef, OperationFacts, TokenUsage } from '../../core/schemas/events.js';
+import type { OperationFacts } from '../../core/schemas/events.js';
+import type { ContentRef, Cost, Rate, TokenUsage } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
+import type { RunWriter } from '../../trail/journal/run-writer.js';
+import type { Transaction } from '../../trail/journal/transaction.js';
+import type { Next, Passage } from './passage.js';
 
 /** Content that is already stored, or JSON that is yet to be. */
 export type Storable = ContentRef | string;
 
-/** How a call ended, as its channel saw it. */
-export type CallResult = { usage?: TokenUsage; vendorRequestId?: string } & (
+/** How a call ended, as its channel saw it. Without a `cost`, one that may have been executed costs its reservation. */
+export type CallResult = { usage?: TokenUsage; vendorRequestId?: string; cost?: Cost; rate?: Rate } & (
   | { ending: 'succeeded'; json: string; flaw?: string }
   | (Placement & { message: string })
 );
@@ -20,20 +24,28 @@ export type CallContext = Pick<
 >;
 
 /** A call, ready to leave. A channel describes it; only the gate sends it. */
-export interface Action extends Omit<Proposal, 'facts'> {
+export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
   facts: Omit<OperationFacts, 'operationId' | 'step'>;
   input: Storable;
   setup?: Storable;
+  trimmed?: string;
   timeoutMs: number;
-  /** Sends once and never throws. Absent if there is a `refusal`. */
+  /** Whose breaker and slots the call shares, if that is narrower than its external principal. */
+  credentialKey?: string;
+  /** Whether the run's breakers watch for it being repeated. */
+  watched: boolean;
+  /** Sends once and never throws. Absent if there is a `refusal`, and for a sub-agent. */
   send?(context: CallContext): Promise<CallResult>;
   reconcile?(context: CallContext): Promise<Finding>;
+  preview?(signal: AbortSignal): Promise<unknown>;
+  /** For a sub-agent: starts its run once that is admitted, and later takes over its result. */
+  delegate?(transaction: Transaction, run: RunWriter, passage: Passage): Next | undefined;
 }
 
 /** What a workflow asks for. */
 export interface Intent {
   /** The tool and its arguments. With the run and the step, this identifies the operation. */
   key: string;
-  /** Validates the arguments and applies the operator's rules. `earlier` is the operation, if it is on record. */
-  prepare(earlier: Operation | undefined): Promise<Action>;
+  /** Validates the arguments and applies the operator's rules. `known` is the operation, if it is on record. */
+  prepare(known: Operation | undefined): Promise<Action>;
 }

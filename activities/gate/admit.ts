@@ -1,71 +1,83 @@
-import { type Decision, decide } from '../../core/decisions/admission.js';
-import { WAKE_ON_RESUME } from '../../core/protocol.js';
-import type { ContentRef } from '../../core/schemas/events.js';
+import { type Decision, decide, type Surroundings } from '../../core/decisions/admission.js';
+import { withProbe } from '../../core/decisions/breaker.js';
 import { holds } from '../../core/state/run.js';
-import type { Retention } from '../../trail/content.js';
-import { newId } from '../../trail/ids.js';
-import type { Journal } from '../../trail/journal/journal.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
-import { canonical, sha256 } from '../../trail/keys/crypto.js';
-import type { Storable } from './action.js';
-import { agentOf, factsOf, fromRecord, type Next, type Passage, retentionOf } from './passage.js';
-
-type Of<Kind> = Extract<Decision, { kind: Kind }>;
+import type { Transaction } from '../../trail/journal/transaction.js';
+import type { Trail } from '../../trail/trail.js';
+import { holdBack } from './hold-back.js';
+import { agentOf, factsOf, fromRecord, inputOf, type Next, type Passage, retentionOf, stored } from './passage.js';
+import { locksOf, sharingOf } from './sharing.js';
+import { survey } from './survey.js';
 
 /** Step 3 of the gate: decides on the locked, current state, and appends what it decided. */
-export function admit(journal: Journal, passage: Passage): Promise<Next> {
-  return journal.write(passage.runId, (run): Next => {
+export function admit(trail: Trail, passage: Passage): Promise<Next> {
+  const { runId, operationId, tenant, earlier, action } = passage;
+  const scope = {
+    runs: earlier ? [runId, earlier.ref.runId] : [runId],
+    locks: [...locksOf(tenant, sharingOf(passage)), ...(action.write ? [action.write.fingerprint] : [])],
+  };
+  return trail.journal.transact(scope, async (transaction): Promise<Next> => {
+    const run = transaction.run(runId);
     if (!holds(run.state, passage.at)) return { kind: 'again' };
-    const operation = run.state.operations.get(passage.operationId);
+    const operation = run.state.operations.get(operationId);
     // This very admission, committed by a transaction that seemed to fail.
     const last = operation?.calls.at(-1);
     if (last?.prepared.callId === passage.callId && !last.finished) return { kind: 'send' };
-    // The action must carry the arguments on record, which another worker may have written meanwhile.
+    // The action must carry the arguments on record, which someone else may have written meanwhile.
     if (operation?.input.digest !== passage.basis) return { kind: 'again' };
 
-    for (;;) {
-      const next = fromRecord(run, passage) ?? act(run, passage);
-      if (next) return next;
+    const queued = operation?.queued;
+    let next: Next | undefined;
+    while (!next) next = fromRecord(run, passage) ?? (await act(trail, transaction, run, passage));
+    const stays =
+      next.kind === 'inquire' ||
+      (next.kind === 'wait' && next.on === operationId && operation?.queued?.queue === queued?.queue);
+    if (queued && !stays) {
+      await transaction.shared.leave(queued.queue, runId, operationId);
+      // Whoever leaves a queue wakes the next, unless it took the slot that the next waits for.
+      if (next.kind !== 'send' || queued.cause === 'reservation')
+        await transaction.shared.release(queued.queue, 'first');
     }
+    return next;
   });
 }
 
 /** Returns nothing if what it appended changes the answer. */
-function act(run: RunWriter, passage: Passage): Next | undefined {
-  const decision = decide(run.state, { ...passage.action, facts: factsOf(passage) }, run.now);
-  switch (decision.kind) {
-    case 'admit':
-      prepare(run, passage, decision);
-      return { kind: 'send' };
-    case 'wait':
-      return { ...decision, at: run.head };
-    case 'pause':
-      run.append('budget.reached', { ...decision.shortfall, next: passage.action.facts.name }, {});
-      return { kind: 'wait', on: WAKE_ON_RESUME, at: run.head };
-    case 'deny':
-      deny(run, passage, decision);
-      return undefined;
-    case 'ask':
-      ask(run, passage, decision);
-      return undefined;
-    case 'join': {
-      const data = { ...factsOf(passage), approvalId: decision.approval.request.data.approvalId };
-      run.append('approval.joined', data, { input: stored(run, passage.action.input, 'evidence') }, agentOf(run.state));
-      return undefined;
-    }
-  }
+async function act(
+  trail: Trail,
+  transaction: Transaction,
+  run: RunWriter,
+  passage: Passage,
+): Promise<Next | undefined> {
+  const { action, operationId, basis } = passage;
+  if (run.state.operations.get(operationId)?.child) return action.delegate?.(transaction, run, passage);
+  const around = await survey(trail, transaction, run.state, passage);
+  if ('kind' in around) return around;
+  const decision = decide(run.state, { ...action, facts: factsOf(passage), basis }, around, run.now);
+  if (decision.kind !== 'admit') return holdBack(transaction, run, passage, around, decision);
+  if (action.delegate) return action.delegate(transaction, run, passage);
+  prepare(transaction, run, passage, around, decision);
+  return { kind: 'send' };
 }
 
-function prepare(run: RunWriter, passage: Passage, { approval }: Of<'admit'>): void {
+function prepare(
+  transaction: Transaction,
+  run: RunWriter,
+  passage: Passage,
+  { breaker }: Surroundings,
+  { approval }: Decision & { kind: 'admit' },
+): void {
   const { action, callId, idempotencyKey, leaseId, operationId } = passage;
-  const { idempotent, externalPrincipal, versions, timeoutMs } = action;
+  const { idempotent, externalPrincipal, versions, timeoutMs, write, setup, trimmed } = action;
   const calls = run.state.operations.get(operationId)?.calls ?? [];
   const previous = calls.at(-1);
   const retention = retentionOf(action.facts);
+  if (breaker?.state?.open) transaction.shared.set(breaker.queue, withProbe(breaker.state, callId, timeoutMs, run.now));
   run.append(
     'call.prepared',
     {
       ...factsOf(passage),
+      ...sharingOf(passage),
       callId,
       attempt: calls.length + 1,
       idempotencyKey,
@@ -77,40 +89,14 @@ function prepare(run: RunWriter, passage: Passage, { approval }: Of<'admit'>): v
       versions,
       leaseId,
       timeoutMs,
+      reserved: action.reserve,
+      write: write && { fingerprint: write.fingerprint, args: action.argsDigest as string },
     },
     {
-      input: stored(run, action.input, retention),
-      setup: action.setup ? stored(run, action.setup, retention) : undefined,
+      ...inputOf(run, passage),
+      setup: setup ? stored(run, setup, retention) : undefined,
+      trimmed: trimmed ? stored(run, trimmed, retention) : undefined,
     },
     agentOf(run.state),
   );
-}
-
-function deny(run: RunWriter, passage: Passage, { reason, message, approval }: Of<'deny'>): void {
-  const approvalId = approval?.request.data.approvalId;
-  if (approvalId && approval?.status === 'pending') run.append('approval.expired', { approvalId }, {});
-  const retention = retentionOf(passage.action.facts);
-  const content = { input: stored(run, passage.action.input, retention), error: run.store(message, retention) };
-  run.append('call.denied', { ...factsOf(passage), reason, approvalId }, content, agentOf(run.state));
-}
-
-function ask(run: RunWriter, passage: Passage, { requirement, replaces }: Of<'ask'>): void {
-  const { input, versions, externalPrincipal } = passage.action;
-  const content = { input: stored(run, input, 'evidence'), shown: run.store(requirement.shown) };
-  const request = {
-    ...factsOf(passage),
-    approvalId: newId('apr'),
-    scope: requirement.scope,
-    expiresAt: new Date(run.now + requirement.expiresInMs).toISOString(),
-    toolVersion: versions.tool as string,
-    externalPrincipal,
-    rule: requirement.rule,
-    replaces: replaces?.request.data.approvalId,
-  };
-  const digest = sha256(canonical({ runId: run.state.id, request, content }));
-  run.append('approval.requested', { ...request, digest }, content, agentOf(run.state));
-}
-
-function stored(run: RunWriter, content: Storable, retention: Retention): ContentRef {
-  return typeof content === 'string' ? run.storeJson(content, retention) : content;
 }

@@ -1,8 +1,9 @@
 import { type RetryPolicy, retryPolicy } from '../../core/decisions/outcome.js';
-import { type Call, type Operation, openCalls } from '../../core/state/run.js';
+import { type Call, callOf, openCalls } from '../../core/state/run.js';
 import type { Lease } from '../../trail/lease.js';
 import type { Trail } from '../../trail/trail.js';
 import { appendResult } from './record.js';
+import { locksOf } from './sharing.js';
 
 /** A live worker closes each call at its timeout. One that has not, this much later, never will. */
 const OVERDUE_MS = 60_000;
@@ -14,7 +15,7 @@ export async function closeLostCalls(
   runId: string,
   only?: { operationId: string; retry: RetryPolicy },
 ): Promise<number> {
-  const all = await journal.read(runId, openCalls);
+  const { all, tenant } = await journal.read(runId, (run) => ({ all: openCalls(run), tenant: run.start.tenant }));
   const open = all.filter(({ prepared }) => !only || prepared.operationId === only.operationId);
   let left = 0;
   for (const { prepared, startedAt } of open) {
@@ -23,12 +24,12 @@ export async function closeLostCalls(
       left++;
       continue;
     }
-    await journal.write(runId, (run) => {
-      const operation = run.state.operations.get(prepared.operationId) as Operation;
+    await journal.transact({ runs: [runId], locks: locksOf(tenant, prepared, true) }, (transaction) => {
+      const run = transaction.run(runId);
       const message = 'The worker was lost while the call was out.';
       const durationMs = Math.max(0, run.now - startedAt);
       const lost = { ending: 'perhaps-executed', category: 'lost_worker', message, durationMs } as const;
-      appendResult(run, operation, operation.calls[prepared.attempt - 1] as Call, lost, only?.retry ?? retryPolicy());
+      return appendResult(transaction, run, callOf(run.state, prepared) as Call, lost, only?.retry ?? retryPolicy());
     });
   }
   return left;

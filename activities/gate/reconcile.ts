@@ -19,9 +19,9 @@ interface Looked {
  * Runs the tool's `reconcile` hook, whose start is on record. Only a find settles the operation: "not found"
  * proves nothing while a frozen worker or a slow vendor may still act.
  */
-export async function reconcile(journal: Journal, passage: Passage): Promise<{ kind: 'again' }> {
+export async function reconcile(journal: Journal, passage: Passage, runEnded: AbortSignal): Promise<{ kind: 'again' }> {
   const { runId, operationId } = passage;
-  const { finding, json, evidence } = await look(passage);
+  const { finding, json, evidence } = await look(passage, runEnded);
   await journal.write(runId, (run) => {
     const operation = run.state.operations.get(operationId);
     if (!operation || !isReconciling(operation)) return;
@@ -34,9 +34,15 @@ export async function reconcile(journal: Journal, passage: Passage): Promise<{ k
   return { kind: 'again' };
 }
 
-async function look({ action, operationId, callId, idempotencyKey }: Passage): Promise<Looked> {
+async function look({ action, operationId, callId, idempotencyKey }: Passage, runEnded: AbortSignal): Promise<Looked> {
   const abort = new AbortController();
-  const context = { operationId, callId, idempotencyKey, signal: abort.signal, setVendorRequestId: () => {} };
+  const context = {
+    operationId,
+    callId,
+    idempotencyKey,
+    signal: AbortSignal.any([abort.signal, runEnded]),
+    setVendorRequestId: () => {},
+  };
   try {
     const seen = await within(action.timeoutMs, abort, action.reconcile?.(context) as Promise<Finding>);
     if (seen?.found === true) return { finding: 'found', json: JSON.stringify(seen.result) };

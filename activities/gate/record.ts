@@ -1,17 +1,21 @@
 import { setTimeout } from 'node:timers/promises';
+import { healthOf } from '../../core/decisions/breaker.js';
+import { overrunOf } from '../../core/decisions/cost.js';
 import { contradicts, judge, type RetryPolicy } from '../../core/decisions/outcome.js';
 import { isLedgerunError, messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import type { Log } from '../../core/log.js';
 import type { DataOf } from '../../core/schemas/events.js';
-import type { Call, Operation } from '../../core/state/run.js';
+import { type Call, callOf, type Operation } from '../../core/state/run.js';
 import type { Journal } from '../../trail/journal/journal.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
+import type { Transaction } from '../../trail/journal/transaction.js';
 import { appendDivergence } from './diverge.js';
-import { agentOf, fromRecord, type Next, type Passage, retentionOf } from './passage.js';
+import { type AfterCall, agentOf, echoOf, fromRecord, type Passage, retentionOf } from './passage.js';
 import { scrubJson, scrubText } from './scrub.js';
 import type { TimedResult } from './send.js';
+import { locksOf, reportToBreaker, sharingOf } from './sharing.js';
 
 const FIRST_RETRY_MS = 50;
 const MAX_RETRY_MS = 2000;
@@ -25,21 +29,19 @@ export class Recorder {
     private readonly log: Log,
   ) {}
 
-  record(passage: Passage, result: TimedResult): Promise<Exclude<Next, { kind: 'send' }>> {
-    return this.persist(passage, (run) => {
+  record(passage: Passage, result: TimedResult): Promise<AfterCall> {
+    return this.persist(passage, result, (run, isKnown) => {
       // The call was admitted, so a journal without it has lost events.
-      if (!recordIfOpen(run, passage, result)) appendDivergence(run, { callId: passage.callId });
+      if (!isKnown) appendDivergence(run, { callId: passage.callId });
       return fromRecord(run, passage) ?? { kind: 'again' };
     });
   }
 
   /** For a result that nobody waits for. */
   recordLater(passage: Passage, result: TimedResult): void {
-    this.persist(passage, (run) => recordIfOpen(run, passage, result)).catch((error: unknown) => {
-      this.log.error(
-        { runId: passage.runId, callId: passage.callId },
-        `A result was not recorded. ${messageOf(error)}`,
-      );
+    const { runId, callId } = passage;
+    this.persist(passage, result, () => {}).catch((error: unknown) => {
+      this.log.error({ runId, callId }, `A result was not recorded. ${messageOf(error)}`);
     });
   }
 
@@ -47,10 +49,22 @@ export class Recorder {
     this.closing.abort();
   }
 
-  private async persist<T>({ runId, callId }: Passage, work: (run: RunWriter) => T): Promise<T> {
+  private async persist<T>(
+    passage: Passage,
+    result: TimedResult,
+    then: (run: RunWriter, isKnown: boolean) => T,
+  ): Promise<T> {
+    const { runId, callId, tenant, action } = passage;
+    const scope = { runs: [runId], locks: locksOf(tenant, sharingOf(passage), result.ending !== 'succeeded') };
+    const echo = echoOf(passage, result);
     for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, MAX_RETRY_MS)) {
       try {
-        return await this.journal.write(runId, work);
+        return await this.journal.transact(scope, async (transaction) => {
+          const run = transaction.run(runId);
+          const call = callOf(run.state, passage);
+          if (call) await appendResult(transaction, run, call, result, action.retry, echo);
+          return then(run, call !== undefined);
+        });
       } catch (error) {
         if (!isLedgerunError(error) || error.code !== 'unavailable') throw error;
         if (delayMs === FIRST_RETRY_MS) this.log.warn({ runId, callId }, `Holding a result. ${error.message}`);
@@ -60,31 +74,39 @@ export class Recorder {
   }
 }
 
-/** False if the journal does not know the call. */
-function recordIfOpen(run: RunWriter, { operationId, callId, action }: Passage, result: TimedResult): boolean {
-  const operation = run.state.operations.get(operationId);
-  const call = operation?.calls.find(({ prepared }) => prepared.callId === callId);
-  if (operation && call) appendResult(run, operation, call, result, action.retry);
-  return call !== undefined;
-}
-
 /** Closes a call, or adds a late result to one that was closed in doubt. A result that adds nothing is dropped. */
-export function appendResult(
+export async function appendResult(
+  transaction: Transaction,
   run: RunWriter,
-  operation: Operation,
   call: Call,
   result: TimedResult,
   policy: RetryPolicy,
-): void {
-  const isNews = call.finished?.ending === 'perhaps-executed' && !call.late && result.ending !== 'perhaps-executed';
-  if (call.finished && !isNews) return;
+  echo?: string,
+): Promise<void> {
+  const { prepared, finished } = call;
+  const isNews = finished?.ending === 'perhaps-executed' && !call.late && result.ending !== 'perhaps-executed';
+  if (finished && !isNews) return;
 
-  const judgement = judge(run.state, operation, call, result, policy, Math.random());
-  const succeeded = result.ending === 'succeeded';
-  const problem = succeeded ? result.flaw : result.message;
-  const data: DataOf<'call.finished'> = {
+  const operation = run.state.operations.get(prepared.operationId) as Operation;
+  const isOpen = !finished && (await reportToBreaker(transaction, run, prepared, result));
+  // A tool's attempts stay bounded, since its doubt must reach a person. A model has nothing to do but wait.
+  const outage =
+    (isOpen &&
+      operation.kind === 'model' &&
+      result.ending !== 'rejected' &&
+      ['failing', 'limited'].includes(healthOf(result))) ||
+    undefined;
+  const judgement = judge(
+    run.state,
+    operation,
+    call,
+    result.ending === 'succeeded' ? result : { ...result, outage },
+    policy,
+    Math.random(),
+  );
+  const data = {
     operationId: operation.operationId,
-    callId: call.prepared.callId,
+    callId: prepared.callId,
     ...judgement,
     ending: result.ending,
     durationMs: result.durationMs,
@@ -93,17 +115,20 @@ export function appendResult(
     usage: result.usage,
   };
   const retention = retentionOf(operation);
+  const problem = result.ending === 'succeeded' ? result.flaw : result.message;
   const content = {
-    result: succeeded ? run.storeJson(scrubJson(result.json), retention) : undefined,
+    result: result.ending === 'succeeded' ? run.storeJson(scrubJson(result.json), retention) : undefined,
     error: problem === undefined ? undefined : run.store(cut(scrubText(problem), limits.errorChars), retention),
   };
-  if (!call.finished) {
-    run.append('call.finished', data, content, agentOf(run.state));
+  if (finished) {
+    run.append('call.late', { ...data, contradicts: contradicts(operation, judgement) }, content, agentOf(run.state));
+    if (judgement.reaction !== 'none')
+      run.enqueue({ kind: 'signal', name: 'wake', wake: { on: operation.operationId } });
     return;
   }
-
-  run.append('call.late', { ...data, contradicts: contradicts(operation, judgement) }, content, agentOf(run.state));
-  if (judgement.reaction !== 'none') run.enqueue({ kind: 'signal', name: 'wake', wake: { on: operation.operationId } });
+  const cost = result.cost ?? (result.ending === 'not-executed' ? { tokens: 0, nanoUsd: 0 } : prepared.reserved);
+  const bill = { cost, rate: result.rate, overrun: overrunOf(cost, prepared.reserved) };
+  run.append('call.finished', { ...data, ...bill, outage, echo }, content, agentOf(run.state));
 }
 
 function errorOf(result: TimedResult): DataOf<'call.finished'>['error'] {

@@ -1,4 +1,4 @@
-import type { ErrorCategory } from '../../core/schemas/events.js';
+import type { ErrorCategory } from '../../core/schemas/fields.js';
 import type { CallContext, CallResult } from './action.js';
 import type { Passage } from './passage.js';
 

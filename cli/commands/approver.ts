@@ -1,12 +1,13 @@
 import { type Command, Option } from 'commander';
 import type { ApprovalView, OperationView, RunView } from '../../client/index.js';
-import type { BudgetSettings } from '../../core/definitions/agent.js';
+import type { BudgetSettings } from '../../core/definitions/limits.js';
 import { LedgerunError } from '../../core/errors.js';
+import type { RevocationRequest } from '../../core/schemas/requests.js';
 import { approvalStatuses } from '../../core/state/run.js';
 import { all, budgetOf, type Common, command, connect, json, withBudgetOptions } from '../options.js';
 import { approvalCard } from '../output/approval.js';
 import { operationTree, runStatus } from '../output/run.js';
-import { print } from '../output/text.js';
+import { count, print } from '../output/text.js';
 
 interface Reasoned extends Common {
   reason?: string;
@@ -15,7 +16,7 @@ interface Reasoned extends Common {
 export function addApproverCommands(program: Command): void {
   command(program, 'approvals', 'list approval requests')
     .addOption(new Option('--status <status>').choices([...approvalStatuses, 'all']).default('pending'))
-    .option('--run <run>', 'only those of one run')
+    .option('--run <run>', 'only those of one run and its descendants')
     .action(async (options: Common & { status: ApprovalView['status'] | 'all'; run?: string }) => {
       const client = connect(options);
       const query = { status: options.status === 'all' ? undefined : options.status, run: options.run, limit: 200 };
@@ -25,12 +26,13 @@ export function addApproverCommands(program: Command): void {
 
   command(program, 'approve <approval>', 'approve a request')
     .option('--digest <digest>', 'approve only if the request has this digest')
+    .option('--args <json>', 'approve these arguments instead; the agent is told', json)
     .option('--reason <text>', 'why, for the record')
-    .action(async (id: string, options: Reasoned & { digest?: string }) => {
+    .action(async (id: string, options: Reasoned & { digest?: string; args?: unknown }) => {
       const { approvals } = connect(options);
       // A request never changes, so its id stands for its digest.
       const digest = options.digest ?? (await approvals.get(id)).digest;
-      print(options, await approvals.approve(id, { digest, reason: options.reason }), approvalCard);
+      print(options, await approvals.approve(id, { digest, args: options.args, reason: options.reason }), approvalCard);
     });
 
   command(program, 'deny <approval>', 'deny a request')
@@ -39,20 +41,29 @@ export function addApproverCommands(program: Command): void {
       print(options, await connect(options).approvals.deny(id, { reason: options.reason }), approvalCard);
     });
 
-  command(program, 'revoke <run>', 'stop a run: no call is admitted afterwards')
-    .option('--reason <text>', 'why, for the record')
+  command(program, 'withdraw <approval>', 'take back an approval, a grant, or your vote')
+    .option('--reason <text>', 'why; the agent reads this')
     .action(async (id: string, options: Reasoned) => {
-      print(options, await connect(options).runs.revoke(id, { reason: options.reason }), runLine);
+      print(options, await connect(options).approvals.withdraw(id, { reason: options.reason }), approvalCard);
     });
 
-  withBudgetOptions(command(program, 'resume <run>', 'let a paused run go on, under new limits for the whole run'))
+  command(
+    program,
+    'revoke [run]',
+    'stop a run and its descendants, or all runs that match: no call is admitted afterwards',
+  )
+    .option('--agent <name>')
+    .option('--initiator <name>')
+    .option('--work <ref>')
     .option('--reason <text>', 'why, for the record')
-    .action(async (id: string, options: Reasoned & BudgetSettings) => {
-      print(
-        options,
-        await connect(options).runs.resume(id, { budget: budgetOf(options), reason: options.reason }),
-        runLine,
-      );
+    .action(revoke);
+
+  withBudgetOptions(command(program, 'resume <run>', 'let a paused run go on, under new limits for the whole run'))
+    .option('--tenant', "the limits are the tenant's, for today")
+    .option('--reason <text>', 'why, for the record')
+    .action(async (id: string, options: Reasoned & BudgetSettings & { tenant?: boolean }) => {
+      const request = { [options.tenant ? 'tenantBudget' : 'budget']: budgetOf(options), reason: options.reason };
+      print(options, await connect(options).runs.resume(id, request), runLine);
     });
 
   command(program, 'settle [operation]', 'say how a write with an unknown outcome ended; alone, list those writes')
@@ -60,6 +71,21 @@ export function addApproverCommands(program: Command): void {
     .option('--result <json>', 'what the agent is told that the write returned', json)
     .option('--reason <text>', 'how you know')
     .action(settle);
+}
+
+async function revoke(id: string | undefined, { json, data, ...request }: Common & RevocationRequest): Promise<void> {
+  if (Boolean(id) === Boolean(request.agent ?? request.initiator ?? request.work)) {
+    throw new LedgerunError('invalid', 'Name a run, or else use --agent, --initiator or --work.');
+  }
+  const { runs } = connect({ data });
+  const stillOut = (calls: string[]): string =>
+    calls.length > 0 ? `\nThese calls had left already: ${calls.join(', ')}` : '';
+  if (id) return print({ json }, await runs.revoke(id, request), (run) => runLine(run) + stillOut(run.inFlight));
+  print(
+    { json },
+    await runs.revokeAll(request),
+    ({ revoked, inFlight }) => [`Revoked ${count(revoked.length, 'run')}.`, ...revoked].join('\n') + stillOut(inFlight),
+  );
 }
 
 async function settle(

@@ -1,10 +1,10 @@
 import { type Command, Option } from 'commander';
-import type { Verification } from '../../client/index.js';
+import type { Client, Verification } from '../../client/index.js';
 import type { RunsQuery } from '../../core/schemas/requests.js';
 import { runStatuses } from '../../core/state/run.js';
 import { all, type Common, command, connect, pages, wholeNumber } from '../options.js';
 import { eventLine } from '../output/event.js';
-import { runReport, runTable } from '../output/run.js';
+import { type RunTree, runReport, runTable } from '../output/run.js';
 import { count, dim, paint, print, safe, say } from '../output/text.js';
 
 const limit = 1000;
@@ -16,6 +16,7 @@ export function addEngineerCommands(program: Command): void {
     .option('--work <ref>')
     .option('--label <key=value>')
     .option('--subject <id>')
+    .option('--under <run>', "a run's descendants")
     .option('--since <date>', 'started at or after')
     .option('--until <date>', 'started before')
     .option('--limit <n>', 'how many (default: 50)', wholeNumber)
@@ -28,12 +29,7 @@ export function addEngineerCommands(program: Command): void {
     });
 
   command(program, 'show <run>', "draw a run's operations and attempts").action(async (id: string, options: Common) => {
-    const { runs } = connect(options);
-    const [run, operations] = await Promise.all([
-      runs.get(id),
-      all('operations', (after?: string) => runs.operations(id, { after, limit })),
-    ]);
-    print(options, { ...run, operations }, () => runReport(run, operations));
+    print(options, await treeOf(connect(options), id), runReport);
   });
 
   command(program, 'events <run>', "print a run's journal")
@@ -58,6 +54,16 @@ export function addEngineerCommands(program: Command): void {
       print(options, result, verdict);
       if (!result.ok) process.exitCode = 1;
     });
+}
+
+async function treeOf(client: Client, id: string): Promise<RunTree> {
+  const { runs } = client;
+  const [run, operations] = await Promise.all([
+    runs.get(id),
+    all('operations', (after?: string) => runs.operations(id, { after, limit })),
+  ]);
+  const children = await Promise.all(operations.flatMap(({ childId }) => (childId ? treeOf(client, childId) : [])));
+  return { ...run, operations, children };
 }
 
 function verdict({ ok, runs, events, content, faults }: Verification): string {

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { ProcessOptions } from '../local/processes.js';
 import type { TokenOptions } from '../local/store.js';
-import { type Common, command, wholeNumber } from '../options.js';
+import { type Common, command, repeated, wholeNumber } from '../options.js';
 
 // These open the store or load Temporal's SDK, which the other commands should not have to wait for.
 const processes = () => import('../local/processes.js');
@@ -31,6 +31,7 @@ export function addOperatorCommands(program: Command): void {
   const tokens = program.command('tokens').description('manage API tokens, directly in the store');
   command(tokens, 'create <name>', 'make a token for a person or service, and print it once')
     .option('--tenant <name>', 'whose runs it sees', 'default')
+    .option('--role <role>', 'admin, approver, budget, or one that an approval rule names; may be repeated', repeated)
     .option('--service', 'it is for a program, not a person')
     .action(async (name: string, options: TokenOptions) => (await store()).createToken(name, options));
   command(tokens, 'list', 'list tokens').action(async (options: Common) => (await store()).listTokens(options));

@@ -1,6 +1,6 @@
 import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import type { BudgetSettings } from '../../core/definitions/agent.js';
+import type { BudgetSettings } from '../../core/definitions/limits.js';
 import { LedgerunError } from '../../core/errors.js';
 import { budgetOf, type Common, command, connect, json, keyValue, repeated, withBudgetOptions } from '../options.js';
 import { runStatus } from '../output/run.js';
@@ -13,6 +13,8 @@ interface RunOptions extends Common, BudgetSettings {
   label?: Record<string, string>;
   subject?: string[];
   purpose?: string;
+  grant?: string[];
+  stream?: boolean;
   key?: string;
   detach?: boolean;
 }
@@ -26,6 +28,8 @@ export function addPlatformCommands(program: Command): void {
     .option('--label <key=value>', 'a label; may be repeated', keyValue)
     .option('--subject <id>', 'whose personal data the run handles; may be repeated', repeated)
     .option('--purpose <text>', 'what the data is used for')
+    .option('--grant <tool[=json]>', 'approve a tool for the run, or one call of it, ahead; may be repeated', repeated)
+    .option('--stream', "show the model's text as it comes")
     .option('--key <key>', 'an idempotency key: the same launch again gives the same run')
     .option('--detach', "print the run's id and leave")
     .action(async (agent: string, input: string, options: RunOptions) => {
@@ -40,6 +44,8 @@ export function addPlatformCommands(program: Command): void {
         subjects,
         purpose,
         budget: budgetOf(options),
+        stream: options.stream,
+        grants: options.grant?.map(grantOf),
       };
       const run = await client.runs.launch(request, { idempotencyKey: options.key });
       if (options.detach) return print(options, run, ({ id }) => id);
@@ -65,4 +71,13 @@ export function addPlatformCommands(program: Command): void {
 
 async function textOf(argument: string): Promise<string> {
   return argument === '-' ? readAll(process.stdin) : argument;
+}
+
+function grantOf(text: string): { tool: string; args?: unknown } {
+  const [, tool = '', args] = /^([^=]*)(?:=(.*))?$/s.exec(text) ?? [];
+  try {
+    return { tool, args: args === undefined ? undefined : JSON.parse(args) };
+  } catch {
+    throw new LedgerunError('invalid', `--grant takes TOOL or TOOL=JSON, such as deploy='{"version":"2.4.1"}'.`);
+  }
 }

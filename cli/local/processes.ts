@@ -1,3 +1,5 @@
+import { framesOf, LedgerunError } from '../../core/errors.js';
+import type { Log } from '../../core/log.js';
 import { listen } from '../../server/listen.js';
 import { loadConfig } from '../../worker/config-file.js';
 import { locateStore } from '../../worker/data-folder.js';
@@ -22,7 +24,7 @@ export async function dev(options: ProcessOptions): Promise<void> {
   const { url, token, temporalAddress } = runtime;
   const agents = shared.config.agents.map(({ name }) => name);
   const data = options.data === undefined ? '' : ` --data ${options.data}`;
-  await untilStopped(runtime, () =>
+  await untilStopped(runtime, shared.log, () =>
     print(options, { url, token }, () => {
       const facts = fields({
         api: url,
@@ -36,9 +38,10 @@ export async function dev(options: ProcessOptions): Promise<void> {
 }
 
 export async function worker(options: ProcessOptions): Promise<void> {
-  const runtime = await start({ ...(await settings(options, 'info')), work: true });
+  const shared = await settings(options, 'info');
+  const runtime = await start({ ...shared, work: true });
   const { taskQueue } = runtime.temporal;
-  await untilStopped(runtime, () =>
+  await untilStopped(runtime, shared.log, () =>
     print(options, { taskQueue }, () => `The worker is ready, on task queue ${taskQueue}.`),
   );
 }
@@ -47,7 +50,9 @@ export async function serve(options: ProcessOptions): Promise<void> {
   const shared = await settings(options, 'info');
   const listener = await listen(options.host, options.port);
   const runtime = await start({ ...shared, work: false, listener });
-  await untilStopped(runtime, () => print(options, { url: listener.url }, ({ url }) => `The API is ready at ${url}.`));
+  await untilStopped(runtime, shared.log, () =>
+    print(options, { url: listener.url }, ({ url }) => `The API is ready at ${url}.`),
+  );
 }
 
 async function settings(options: ProcessOptions, logLevel: string): Promise<Omit<RuntimeOptions, 'work'>> {
@@ -65,7 +70,7 @@ async function start(options: RuntimeOptions): Promise<Runtime> {
 }
 
 /** The first signal lets open calls finish, so that none becomes unknown. A second one does not wait. */
-async function untilStopped(runtime: Runtime, announce: () => void): Promise<void> {
+async function untilStopped(runtime: Runtime, log: Log, announce: () => void): Promise<void> {
   let askedAt: number | undefined;
   const signalled = new Promise<void>((resolve) => {
     const onSignal = (): void => {
@@ -76,9 +81,19 @@ async function untilStopped(runtime: Runtime, announce: () => void): Promise<voi
     };
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, onSignal);
   });
+  // A terminal that closes, or a tool that leaves a promise to reject, must not cut off other runs' writes.
+  for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners('error').on('error', () => {});
+  process.on('unhandledRejection', (error) =>
+    log.error({ at: framesOf(error) }, 'A promise was rejected, and nothing awaited it'),
+  );
+  const crashed = new Promise<never>((_, reject) => {
+    process.on('uncaughtException', (error) =>
+      reject(new LedgerunError('internal', `Stopped after an uncaught error.\n${framesOf(error)}`)),
+    );
+  });
   announce();
   try {
-    await Promise.race([signalled, runtime.failed]);
+    await Promise.race([signalled, runtime.failed, crashed]);
     if (process.stderr.isTTY) note('Stopping once the open calls have finished. Press Ctrl-C again not to wait.');
   } finally {
     await runtime.stop();

@@ -1,4 +1,4 @@
-import { check, label, name as tenantName } from '../../core/definitions/schema.js';
+import { check, name as identifier, label } from '../../core/definitions/schema.js';
 import type { Verification } from '../../core/schemas/views.js';
 import { Trail } from '../../trail/trail.js';
 import { verifyStore } from '../../trail/verify.js';
@@ -8,6 +8,7 @@ import { dim, print, safe, table } from '../output/text.js';
 
 export interface TokenOptions extends Common {
   tenant: string;
+  role?: string[];
   service?: boolean;
 }
 
@@ -18,7 +19,10 @@ export function verify(options: Common & { run?: string }): Promise<Verification
 export async function createToken(name: string, options: TokenOptions): Promise<void> {
   const who = {
     name: check(label, name, 'The name'),
-    tenant: check(tenantName, options.tenant, 'The tenant'),
+    tenant: check(identifier, options.tenant, 'The tenant'),
+    roles: (options.role ?? [])
+      .flatMap((roles) => roles.split(','))
+      .map((role) => check(identifier, role.trim(), 'The role')),
     kind: options.service ? ('service' as const) : ('person' as const),
   };
   const token = await withTrail(options, true, ({ identities }) => identities.createToken(who));
@@ -27,8 +31,15 @@ export async function createToken(name: string, options: TokenOptions): Promise<
 
 export async function listTokens(options: Common): Promise<void> {
   const tokens = await withTrail(options, false, ({ identities }) => identities.listTokens());
-  const rows = tokens.map(({ id, name, kind, tenant, createdAt }) => [id, safe(name), kind, tenant, createdAt]);
-  print(options, { tokens }, () => table([['ID', 'NAME', 'KIND', 'TENANT', 'CREATED'].map(dim), ...rows]));
+  const rows = tokens.map(({ id, name, kind, tenant, roles, createdAt }) => [
+    id,
+    safe(name),
+    kind,
+    tenant,
+    roles.join(),
+    createdAt,
+  ]);
+  print(options, { tokens }, () => table([['ID', 'NAME', 'KIND', 'TENANT', 'ROLES', 'CREATED'].map(dim), ...rows]));
 }
 
 export async function revokeToken(id: string, options: Common): Promise<void> {

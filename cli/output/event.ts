@@ -14,6 +14,8 @@ const SHOWN = [
   'via',
   'limit',
   'cause',
+  'owner',
+  'childId',
   'fix',
   'approvalId',
   'callId',

@@ -1,5 +1,5 @@
-import { formatMs } from '../../core/format.js';
-import type { OperationView, RunSummary, RunView } from '../../core/schemas/views.js';
+import { formatMs, formatUsd } from '../../core/format.js';
+import type { OperationView, RunSummary, RunView, Spending } from '../../core/schemas/views.js';
 import { brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
 
 type CallView = OperationView['calls'][number];
@@ -13,7 +13,7 @@ export function runStatus({ status: word, waitingFor }: RunSummary): string {
 export function runTable(runs: RunSummary[]): string {
   const rows = runs.map((run) => [
     run.id,
-    run.agent,
+    run.agent + (run.parentId ? dim(' (sub-agent)') : ''),
     runStatus(run) + (run.endedAt && run.unsettled.length > 0 ? paint('yellow', ', unsettled') : ''),
     safe(run.work ?? ''),
     String(run.usage.steps),
@@ -26,19 +26,30 @@ export function answerText(output: unknown): string {
   return safeLines(typeof output === 'string' ? output : JSON.stringify(output, null, 2));
 }
 
-export function runReport(run: RunView, operations: OperationView[]): string {
-  const { usage, budget } = run;
+/** A run with its operations, and the same for each of its sub-agents. */
+export interface RunTree extends RunView {
+  operations: OperationView[];
+  children: RunTree[];
+}
+
+export function spending({ steps, tokens, usd, timeMs, unpriced }: Spending, budget: Partial<Spending> = {}): string {
+  const of = (limit: number | undefined, format: (value: number) => string = String): string =>
+    limit === undefined ? '' : ` of ${format(limit)}`;
+  const dollars = (value: number): string => formatUsd(value * 1e9);
+  return `${steps}${of(budget.steps)} steps, ${tokens} tokens, ${dollars(usd)}${of(budget.usd, dollars)}${unpriced ? paint('yellow', ` and ${count(unpriced, 'call')} without a price`) : ''}, ${formatMs(timeMs)}${of(budget.timeMs, formatMs)}`;
+}
+
+export function runReport(run: RunTree): string {
   const head = fields({
     launched: `by ${safe(run.initiator.name)} at ${run.startedAt}`,
+    parent: run.parentId,
     work: run.work && safe(run.work),
     labels: safe(
       Object.entries(run.labels)
         .map(([key, value]) => `${key}=${value}`)
         .join(' '),
     ),
-    usage:
-      `${usage.steps} of ${budget.steps} steps, ${formatMs(usage.timeMs)} of ${formatMs(budget.timeMs)}, ` +
-      `${count(usage.calls, 'call')}, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`,
+    spent: spending(run.spent, run.budget),
     paused: run.pause,
     [run.status === 'revoked' ? 'reason' : 'error']: run.error && safe(run.error),
     unsettled: run.unsettled.map((id) => `ledgerun settle ${id}`).join(', '),
@@ -46,20 +57,35 @@ export function runReport(run: RunView, operations: OperationView[]): string {
   });
   const answer =
     run.output === null ? [] : [`${dim("The agent's answer, in its own words:")}\n${answerText(run.output)}`];
-  const parts = [`${run.id}  ${run.agent}  ${runStatus(run)}\n${head}`, operationTree(operations), ...answer];
+  const parts = [
+    `${run.id}  ${run.agent}  ${runStatus(run)}\n${head}`,
+    operationTree(run.operations, run.children),
+    ...answer,
+  ];
   return parts.filter(Boolean).join('\n\n');
 }
 
 /** Each model call, the tool calls that it asked for, and under each its approval, attempts and result. */
-export function operationTree(operations: OperationView[]): string {
+export function operationTree(operations: OperationView[], children: RunTree[] = []): string {
   const byStep = operations.toSorted((a, b) => a.step.localeCompare(b.step, 'en', { numeric: true }));
   const lines = byStep.flatMap((operation) => {
-    const indent = operation.kind === 'tool' && operation.follows ? '  ' : '';
+    const indent = operation.kind !== 'model' && operation.follows ? '  ' : '';
     const details = detailsOf(operation);
     const branches = details.map(
       (line, index) => `${indent}  ${dim(index === details.length - 1 ? '└' : '├')} ${line}`,
     );
-    return [indent + headline(operation), ...branches];
+    const child = children.find(({ id }) => id === operation.childId);
+    const below = child
+      ? [
+          `${child.id} ${runStatus(child)}${child.pause ? `: ${child.pause}` : ''}`,
+          ...operationTree(child.operations, child.children).split('\n'),
+        ]
+      : [];
+    return [
+      indent + headline(operation),
+      ...below.filter(Boolean).map((line) => `${indent}  ${dim('│')} ${line}`),
+      ...branches,
+    ];
   });
   return lines.join('\n');
 }
@@ -67,7 +93,13 @@ export function operationTree(operations: OperationView[]): string {
 function headline({ step, kind, name, effect, input, calls, ...operation }: OperationView): string {
   const last = calls.at(-1);
   const tokens = last?.usage && `${last.usage.inputTokens} → ${last.usage.outputTokens} tokens`;
-  const notes = [effect !== 'read' && effect, tokens, last?.durationMs != null && formatMs(last.durationMs)];
+  const notes = [
+    kind === 'agent' && 'sub-agent',
+    effect !== 'read' && effect,
+    tokens,
+    last?.usd && formatUsd(last.usd * 1e9),
+    last?.durationMs != null && formatMs(last.durationMs),
+  ];
   const what =
     kind === 'model' ? `model ${safe(name)}` : `${paint('bold', name)} ${brief(input.excerpt, EXCERPT_WIDTH)}`;
   return `${dim(safe(step))} ${what}  ${status(operation.status)}  ${dim(notes.filter(Boolean).join(', '))}`.trimEnd();
@@ -79,13 +111,17 @@ function detailsOf(operation: OperationView): string[] {
   const lines = [
     approval &&
       `approval ${approval.id} ${status(approval.status)}${approval.by ? ` by ${safe(approval.by.name)}` : ''}`,
+    operation.edited && 'an approver edited the arguments',
+    operation.queued && `waits its turn: ${operation.queued.replaceAll('_', ' ')}`,
+    operation.reused && `not sent: it was done before, by ${operation.reused.operationId} of ${operation.reused.runId}`,
     effect !== 'read' && calls.length > 0 && dim(`${operation.id}, key ${operation.idempotencyKey}`),
     ...(eventful ? calls.map(callLine) : []),
     denial && `not sent (${denial}): ${brief(error ?? '', 200)}`,
     reconcile && `reconcile: ${reconcile.finding}${reconcile.evidence ? `: ${brief(reconcile.evidence, 200)}` : ''}`,
     settlement &&
       `settled by ${safe(settlement.by.name)}${settlement.reason ? `: ${brief(settlement.reason, 200)}` : ''}`,
-    operation.kind === 'tool' && result && `${dim('result')} ${brief(result.excerpt, EXCERPT_WIDTH)}`,
+    operation.childId && error && brief(error, 200),
+    operation.kind !== 'model' && result && `${dim('result')} ${brief(result.excerpt, EXCERPT_WIDTH)}`,
   ];
   return lines.filter((line) => typeof line === 'string');
 }

@@ -40,7 +40,8 @@ export function table(rows: string[][], gap = '  '): string {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((most, row) => Math.max(most, width(row[column] ?? '')), 0),
   );
-  const pad = (cell: string, column: number): string => cell + ' '.repeat((widths[column] as number) - width(cell));
+  const pad = (cell: string, column: number): string =>
+    column === widths.length - 1 ? cell : cell + ' '.repeat((widths[column] as number) - width(cell));
   return rows.map((row) => row.map(pad).join(gap).trimEnd()).join('\n');
 }
 

@@ -1,7 +1,12 @@
+import type { BreakerSettings } from '../definitions/limits.js';
 import { type Done, type Progress, WAKE_ON_RESUME } from '../protocol.js';
-import type { DenialReason, OperationFacts, Versions } from '../schemas/events.js';
-import { type Approval, inDoubt, isResolved, type Operation, type RunState } from '../state/run.js';
-import { type Shortfall, shortfall } from './budget.js';
+import type { DataOf, OperationFacts } from '../schemas/events.js';
+import type { Amounts, Cost, DenialReason, OperationRef, QueueCause, Versions } from '../schemas/fields.js';
+import { shared } from '../state/charges.js';
+import { type Approval, inDoubt, isResolved, type Operation, type RunState, type Streak } from '../state/run.js';
+import { type Breaker, goingNowhere, isShut } from './breaker.js';
+import { type Account, type Shortfall, shortfall, stillShort, TENANT, untilTomorrow } from './budget.js';
+import { findCover, ruleOnRequest } from './cover.js';
 import type { RetryPolicy } from './outcome.js';
 import type { Requirement } from './policy.js';
 
@@ -18,18 +23,43 @@ export interface Proposal {
   externalPrincipal: string | null;
   idempotent: boolean;
   retry: RetryPolicy;
-  /** Its `rule` is a digest here. */
+  breakers?: BreakerSettings;
+  /** The most that the call can cost. */
+  reserve: Cost;
   requirement?: Requirement;
+  /** A digest of the requirement's rule. */
+  rule?: string;
+  /** The approval that it needs if it would repeat a write. */
+  ifDuplicate?: Requirement;
+  /** A keyed digest of the arguments. */
+  argsDigest?: string;
+  /** The digest of the recorded arguments that it was made from, if there were any. */
+  basis?: string;
+  write?: { fingerprint: string; keyed: boolean; repeatable: boolean };
   /** Set if the call is bad before any rule is asked. */
   refusal?: Refusal;
+}
+
+/** What lies outside the run and bears on the call, read under the same locks. */
+export interface Surroundings {
+  /** The run's own, then its ancestors', then its tenant's if that has a budget. */
+  accounts: Account[];
+  slots: { queue: string; open: number; limit: number }[];
+  breaker?: { queue: string; state: Breaker | undefined };
+  /** The latest write with the same fingerprint that has, or may have, taken place. */
+  earlier?: { ref: OperationRef; status: Operation['status']; sameArgs: boolean };
 }
 
 export type Decision =
   | { kind: 'admit'; approval?: Approval }
   | ({ kind: 'deny'; approval?: Approval } & Refusal)
-  | { kind: 'ask'; requirement: Requirement; replaces?: Approval }
+  | { kind: 'ask'; requirement: Requirement; replaces?: DataOf<'approval.requested'>['replaces'] }
   | { kind: 'join'; approval: Approval }
+  | { kind: 'reuse'; from: OperationRef }
+  | { kind: 'queue'; cause: QueueCause; queue: string }
   | { kind: 'pause'; shortfall: Shortfall }
+  | { kind: 'trip'; streak: Streak }
+  | { kind: 'resume' }
   | Extract<Progress<never>, { kind: 'wait' }>;
 
 /** How often a workflow looks whether a journal that lost its events has been put right. */
@@ -57,7 +87,7 @@ export function recorded(
 }
 
 /** Whether the next call of an operation may leave. The order of the checks is the order of their authority. */
-export function decide(run: RunState, proposal: Proposal, now: number): Decision {
+export function decide(run: RunState, proposal: Proposal, around: Surroundings, now: number): Decision {
   const operation = run.operations.get(proposal.facts.operationId);
   if (run.end) {
     const reason = run.end.status === 'revoked' ? 'revoked' : 'ended';
@@ -65,28 +95,62 @@ export function decide(run: RunState, proposal: Proposal, now: number): Decision
   }
   if (run.pause?.type === 'journal.diverged') return { kind: 'wait', on: WAKE_ON_RESUME, forMs: DIVERGED_RECHECK_MS };
 
-  // A request that was made stands, whatever the tool's rule has become since.
-  const standing = operation?.approval && ruleOnRequest(operation.approval, now);
-  if (standing) return standing;
-  if (run.pause) return { kind: 'wait', on: WAKE_ON_RESUME };
-  const lacking = shortfall(run, run.budget, operation ? 0 : 1, now);
-  if (lacking) return { kind: 'pause', shortfall: lacking };
+  const stopped =
+    (operation?.approval && ruleOnRequest(operation.approval, now)) ??
+    whilePaused(run, around, now) ??
+    mayGoOn(run, operation, proposal, around) ??
+    refusalOf(operation, proposal, around, now);
+  if (stopped) return stopped;
 
-  const refusal = proposal.refusal ?? (operation && unsafeRetry(operation, proposal, now));
-  if (refusal) return { kind: 'deny', ...refusal };
-  return findApproval(run, operation, proposal, now);
+  const repeat = operation?.calls.length ? undefined : asRepeat(proposal, around);
+  if (repeat && repeat.kind !== 'duplicate') return repeat;
+  const cover = findCover(run, operation, proposal, repeat?.of, now);
+  return (cover.kind === 'admit' && roomFor(operation, proposal, around, now)) || cover;
 }
 
-function ruleOnRequest(approval: Approval, now: number): Decision | undefined {
-  if (approval.status === 'denied') {
-    return { kind: 'deny', reason: 'denied', message: 'A person denied this call.', approval };
-  }
-  if (approval.status === 'expired' || now >= approval.expiresAt) {
-    const message = 'The approval request expired, so the call was not made.';
-    return { kind: 'deny', reason: 'expired', message, approval };
-  }
-  if (approval.status !== 'pending') return undefined;
-  return { kind: 'wait', on: approval.request.data.approvalId, forMs: approval.expiresAt - now };
+function whilePaused({ pause }: RunState, { accounts }: Surroundings, now: number): Decision | undefined {
+  if (!pause) return undefined;
+  if (pause.type !== 'budget.reached' || pause.data.owner !== TENANT) return { kind: 'wait', on: WAKE_ON_RESUME };
+  // A tenant's budget comes back without anyone resuming this run: it is raised, or the day ends.
+  const tenant = accounts.find(({ owner }) => owner === TENANT);
+  if (!tenant || !stillShort(tenant, pause.data)) return { kind: 'resume' };
+  return { kind: 'wait', on: WAKE_ON_RESUME, forMs: untilTomorrow(now) };
+}
+
+/** Limits that nothing gives back, so that they stop a run before it asks anyone anything. */
+function mayGoOn(
+  run: RunState,
+  operation: Operation | undefined,
+  proposal: Proposal,
+  { accounts }: Surroundings,
+): Decision | undefined {
+  const streak = operation ? undefined : goingNowhere(run, proposal.breakers);
+  if (streak) return { kind: 'trip', streak };
+  return withinBudgets(accounts, ({ owner, meter }) => ({
+    steps: owner === TENANT ? 0 : Number(!operation),
+    timeMs: 1,
+    // A limit of no errors still lets a run start.
+    errors: Math.min(1, meter.errors),
+  }));
+}
+
+function refusalOf(
+  operation: Operation | undefined,
+  proposal: Proposal,
+  { accounts }: Surroundings,
+  now: number,
+): Decision | undefined {
+  const refusal = proposal.refusal ?? (operation && unsafeRetry(operation, proposal, now));
+  if (refusal) return { kind: 'deny', ...refusal };
+  if (proposal.reserve.nanoUsd !== null || accounts.every(({ budget }) => budget.nanoUsd === undefined))
+    return undefined;
+  const { name } = proposal.facts;
+  const fix = `Add it to the config: prices: { '${name}': { input: …, output: … } }, in dollars for a million tokens.`;
+  return {
+    kind: 'deny',
+    reason: 'unpriced',
+    message: `The model ${name} has no known price, so a usd budget cannot hold. ${fix}`,
+  };
 }
 
 /** Repeating a write that was perhaps executed is safe only as the same request, under a key still remembered. */
@@ -96,29 +160,56 @@ function unsafeRetry(operation: Operation, proposal: Proposal, now: number): Ref
   const refuse = (message: string): Refusal => ({ reason: 'unsafe_retry', message });
   if (operation.effect !== proposal.facts.effect) return refuse("The tool's effect changed between two attempts.");
   if (!inDoubt(operation)) return undefined;
-  if (first.prepared.versions.tool !== proposal.versions.tool) return refuse('The tool changed between two attempts.');
+  const { versions, externalPrincipal } = first.prepared;
+  if (versions.tool !== proposal.versions.tool || externalPrincipal !== proposal.externalPrincipal) {
+    return refuse('The tool or its account changed between two attempts.');
+  }
   if (now - first.startedAt >= proposal.retry.keyTtlMs) return refuse('The vendor may have forgotten the key.');
   return undefined;
 }
 
-function findApproval(run: RunState, operation: Operation | undefined, proposal: Proposal, now: number): Decision {
-  const { requirement, facts } = proposal;
-  const sameTool = ({ request: { data } }: Approval): boolean =>
-    data.name === facts.name &&
-    data.toolVersion === proposal.versions.tool &&
-    data.externalPrincipal === proposal.externalPrincipal;
-  const sameRule = ({ request: { data } }: Approval): boolean =>
-    data.scope === 'run' && requirement?.scope === 'run' && data.rule === requirement.rule;
+function asRepeat(
+  { write, facts }: Proposal,
+  { earlier }: Surroundings,
+): Decision | { kind: 'duplicate'; of: OperationRef } | undefined {
+  if (!write || !earlier) return undefined;
+  if (!isResolved(earlier)) {
+    const cause = earlier.status === 'unknown' ? 'write_unknown' : 'write_in_flight';
+    return { kind: 'queue', cause, queue: shared.write(earlier.ref.operationId) };
+  }
+  if (write.keyed && earlier.sameArgs && earlier.status === 'succeeded') return { kind: 'reuse', from: earlier.ref };
+  // Writing A, B, A to a file must leave A.
+  const simplyRuns = !write.keyed && (facts.effect === 'reversible' || write.repeatable);
+  return simplyRuns ? undefined : { kind: 'duplicate', of: earlier.ref };
+}
 
-  const own = operation?.approval;
-  // The approver saw this operation's own arguments, or the rule that admits them.
-  const seen = own && (own.request.data.operationId === facts.operationId || sameRule(own));
-  if (own && seen && sameTool(own)) return { kind: 'admit', approval: own };
-  if (!requirement) return { kind: 'admit' };
+/** What the call takes while it is out: a reservation, a slot, and its account's goodwill. */
+function roomFor(
+  operation: Operation | undefined,
+  { facts, reserve }: Proposal,
+  around: Surroundings,
+  now: number,
+): Decision | undefined {
+  if (facts.kind === 'agent') return undefined;
+  const short = withinBudgets(around.accounts, ({ owner }) => ({
+    steps: Number(owner === TENANT && !operation?.calls.length),
+    tokens: reserve.tokens,
+    nanoUsd: reserve.nanoUsd ?? 0,
+  }));
+  if (short) return short;
+  if (around.breaker && isShut(around.breaker.state, now))
+    return { kind: 'queue', cause: 'breaker', queue: around.breaker.queue };
+  const full = around.slots.find(({ open, limit }) => open >= limit);
+  return full && { kind: 'queue', cause: 'concurrency', queue: full.queue };
+}
 
-  const shared = [...run.approvals.values()].filter((one) => sameRule(one) && sameTool(one) && now < one.expiresAt);
-  const granted = shared.find(({ status }) => status === 'approved');
-  if (granted) return { kind: 'admit', approval: granted };
-  const pending = shared.find(({ status }) => status === 'pending');
-  return pending ? { kind: 'join', approval: pending } : { kind: 'ask', requirement, replaces: own };
+/** Nobody is paused while open calls hold a reservation that they may not use up. */
+function withinBudgets(accounts: Account[], need: (account: Account) => Partial<Amounts>): Decision | undefined {
+  for (const account of accounts) {
+    const lacking = shortfall(account, need(account));
+    if (!lacking) continue;
+    const { held, ...rest } = lacking;
+    return held ? { kind: 'queue', cause: 'reservation', queue: account.queue } : { kind: 'pause', shortfall: rest };
+  }
+  return undefined;
 }

@@ -1,5 +1,5 @@
 import { isToolError } from '../errors.js';
-import type { Ending, ErrorCategory } from '../schemas/events.js';
+import type { Ending, ErrorCategory } from '../schemas/fields.js';
 
 /** Where a failed call falls in the outcome table. */
 export interface Placement {

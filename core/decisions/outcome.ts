@@ -12,7 +12,8 @@ export interface RetryPolicy {
   keyTtlMs: number;
 }
 
-export type CallEnd = Placement | { ending: 'succeeded' };
+/** `outage`: the provider's breaker is open, so the failure spends no attempt. */
+export type CallEnd = (Placement & { outage?: true }) | { ending: 'succeeded' };
 export type Judgement = Pick<DataOf<'call.finished'>, 'outcome' | 'reaction' | 'retryInMs'>;
 
 export function retryPolicy(settings: RetrySettings = {}): RetryPolicy {
@@ -46,10 +47,10 @@ export function judge(
   const keyInProgress = doubt && end.status === 409;
   const worthRepeating = (end.ending !== 'rejected' || keyInProgress) && !end.final;
   const safeToRepeat = !doubt || call.prepared.idempotent;
-  const attempts = operation.calls.length;
+  const attempts = end.outage ? 0 : operation.calls.filter(({ finished }) => !finished?.outage).length;
   const retryAfterMs = end.retryAfterMs ?? 0;
   if (worthRepeating && safeToRepeat && !run.end && attempts < policy.attempts && retryAfterMs <= limits.retryAfterMs) {
-    const backoffMs = Math.min(policy.maxDelayMs, policy.delayMs * 2 ** (attempts - 1)) * (1 - jitter / 4);
+    const backoffMs = Math.min(policy.maxDelayMs, policy.delayMs * 2 ** Math.max(0, attempts - 1)) * (1 - jitter / 4);
     return { outcome, reaction: 'retry', retryInMs: Math.ceil(Math.max(backoffMs, retryAfterMs)) };
   }
   return { outcome, reaction: doubt ? 'settle' : 'report' };

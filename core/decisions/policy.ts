@@ -2,6 +2,7 @@ import { type ApprovalRule, type Ruling, ruling } from '../definitions/approval.
 import { check, jsonSchemaOf } from '../definitions/schema.js';
 import { type AnyTool, effectOf, type RunInfo } from '../definitions/tool.js';
 import { toMs } from '../duration.js';
+import type { Terms } from '../schemas/fields.js';
 
 /** What an approver reads beside the arguments. */
 export interface Shown {
@@ -9,42 +10,83 @@ export interface Shown {
   description: string;
   /** What saying yes allows. */
   covers: string;
+  wayBack: string | null;
+  preview: unknown;
 }
 
 /** The approval that a call needs. */
 export interface Requirement {
   scope: 'call' | 'run';
+  terms: Terms;
   expiresInMs: number;
   /** The rule as text. A `run` approval holds only for as long as this stays the same. */
   rule: string;
   shown: Shown;
 }
 
+/** What a tool's rule says of one call. `ifDuplicate` is for a write that turns out to repeat another. */
+export type Policy = { denial: string } | { requirement?: Requirement; ifDuplicate?: Requirement };
+
+export const DEFAULT_EXPIRY = '72h';
+export const ONE_CALL = 'This one call, with these arguments';
+
 const defaultRuling = { read: 'none', reversible: 'run', irreversible: 'call' } as const;
-const DEFAULT_EXPIRY = '72h';
+const defaultWayBack = {
+  read: null,
+  reversible: 'The tool is reversible, but does not say how.',
+  irreversible: 'None: it is irreversible.',
+};
 
-/** Applies a tool's approval setting to one call. Throws if the operator's rule or summary does. */
-export async function requirementOf(tool: AnyTool, args: unknown, run: RunInfo): Promise<Requirement | undefined> {
-  const setting = tool.approval ?? defaultRuling[effectOf(tool)];
+export function settingOf(tool: AnyTool): NonNullable<AnyTool['approval']> {
+  return tool.approval ?? defaultRuling[effectOf(tool)];
+}
+
+/** Applies a tool's approval setting to one call. Throws if any of the operator's functions does. */
+export async function policyOf(tool: AnyTool, args: unknown, run: RunInfo): Promise<Policy> {
+  const setting = settingOf(tool);
   const result: Ruling = typeof setting === 'function' ? await setting(args, run) : setting;
-  if (result === 'none') return undefined;
+  if (result === 'none' && effectOf(tool) === 'read') return {};
   check(ruling, result, 'Its result');
+  if (typeof result === 'object' && 'deny' in result) return { denial: result.deny };
 
-  const rule: ApprovalRule = typeof result === 'string' ? { scope: result } : result;
-  const scope = rule.scope === 'run' && (!rule.admits || rule.admits(args, run) === true) ? 'run' : 'call';
-  const argumentRule = rule.admits ?? (typeof setting === 'function' ? setting : undefined);
-  const admitted = rule.covers ?? (argumentRule ? `arguments that this rule admits: ${argumentRule}` : 'any arguments');
-  return {
-    scope,
+  const rule: ApprovalRule = typeof result === 'object' ? result : { scope: result === 'run' ? 'run' : 'call' };
+  // It would be made anew from each call's own arguments, and so admit whatever it was given.
+  if (rule.admits && typeof setting === 'function')
+    throw new Error("A function cannot return `admits`. Return 'run' or 'call' by the arguments instead.");
+  const single: Requirement = {
+    scope: 'call',
+    terms: termsOf(rule),
     expiresInMs: toMs(rule.expires ?? DEFAULT_EXPIRY),
     rule: JSON.stringify([setting, rule], (_, value) => (typeof value === 'function' ? String(value) : value)),
     shown: {
       summary: String(tool.summary?.(args, run) ?? labelledFields(tool, args)),
       description: tool.description,
-      covers:
-        scope === 'call' ? 'This one call, with these arguments' : `Every ${tool.name} call in this run: ${admitted}`,
+      covers: ONE_CALL,
+      wayBack:
+        (typeof tool.wayBack === 'function' ? String(tool.wayBack(args, run)) : tool.wayBack) ??
+        defaultWayBack[effectOf(tool)],
+      preview: null,
     },
   };
+  if (result === 'none') return { ifDuplicate: single };
+  if (rule.scope !== 'run' || (rule.admits && rule.admits(args, run) !== true))
+    return { requirement: single, ifDuplicate: single };
+  const covers = wholeRun(tool, rule);
+  return { requirement: { ...single, scope: 'run', shown: { ...single.shown, covers } }, ifDuplicate: single };
+}
+
+/** What an approval of scope `run` covers, in words. */
+export function wholeRun(tool: AnyTool, rule: ApprovalRule): string {
+  const code = rule.admits ?? (typeof tool.approval === 'function' ? tool.approval : undefined);
+  return `Every ${tool.name} call in this run: ${rule.covers ?? (code ? `arguments that this rule admits: ${code}` : 'any arguments')}`;
+}
+
+export function termsOf({ roles = [], quorum = 1, notInitiator = false }: ApprovalRule): Terms {
+  return { roles: roles.toSorted(), quorum, notInitiator };
+}
+
+export function sameTerms(a: Terms, b: Terms): boolean {
+  return a.quorum === b.quorum && a.notInitiator === b.notInitiator && a.roles.join() === b.roles.join();
 }
 
 function labelledFields(tool: AnyTool, args: unknown): string {

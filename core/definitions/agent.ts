@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { type Duration, duration } from '../duration.js';
+import type { Message } from '../schemas/messages.js';
+import { type BreakerSettings, type BudgetSettings, breakerSettings, budgetSettings } from './limits.js';
 import { anySchema, callback, check, label, name, objectSchema, type Schema, uniquelyNamed } from './schema.js';
 import {
   type AnyContext,
@@ -34,13 +36,7 @@ const settings = z.strictObject({
   providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
 });
 
-export const budgetSettings = z.strictObject({
-  steps: z.int().nonnegative().optional(),
-  time: duration.optional(),
-});
-
 export type ModelSettings = z.infer<typeof settings>;
-export type BudgetSettings = z.infer<typeof budgetSettings>;
 
 /** A named, versioned block of instructions. */
 export interface Skill {
@@ -54,11 +50,21 @@ type PerRun<T, Context> = T | ((run: RunInfo<Context>) => T | Promise<T>);
 export interface Agent<Context = AnyContext> {
   name: string;
   description?: string;
-  model: PerRun<LanguageModel, Context>;
+  /** An agent with a `workflow` needs one only if that calls a model. */
+  model?: PerRun<LanguageModel, Context>;
+  /** The name under which your own workflow is exported. It takes the place of the built-in loop. */
+  workflow?: string;
   instructions?: PerRun<string, Context>;
   skills?: Skill[];
   tools?: AnyTool[];
+  /** Sub-agents. The model sees each as a tool that takes a task. */
+  agents?: Agent[];
   settings?: ModelSettings;
+  /** Have the provider send tokens as they come. A launch can ask for that too. */
+  stream?: boolean;
+  /** Chooses what the model is sent of a transcript. The trail keeps the whole, and records the choice. */
+  trim?(messages: readonly Message[], run: RunInfo<Context>): readonly Message[] | Promise<readonly Message[]>;
+  breakers?: BreakerSettings;
   /** The schema of the `context` that a launch must supply. */
   context?: Schema<Context>;
   /** The schema of the final answer. */
@@ -82,27 +88,49 @@ export const languageModel = z.custom<LanguageModel>((value) => {
   return typeof model?.doGenerate === 'function' && ['v3', 'v4'].includes(model.specificationVersion);
 }, "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5')");
 
-export const agentShape = z.strictObject({
-  name,
-  description: z.string().optional(),
-  model: z.union(
-    [languageModel, z.custom((value) => typeof value === 'function' && !('languageModel' in value))],
-    "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5'), or a function that gives one",
-  ),
-  instructions: z.union([z.string(), callback], 'must be text, or a function that gives text').optional(),
-  skills: uniquelyNamed(z.strictObject({ name, version: label.optional(), instructions: z.string() })).optional(),
-  tools: uniquelyNamed(toolShape).optional(),
-  settings: settings.optional(),
-  context: anySchema.optional(),
-  output: objectSchema.optional(),
-  budget: budgetSettings.optional(),
-  conversation: z.boolean().optional(),
-  idleTimeout: duration.optional(),
-  timeout: timeout.optional(),
-  retry: retrySettings.optional(),
-  externalPrincipal: label.optional(),
-  version: label.optional(),
-});
+export const agentShape = z
+  .strictObject({
+    name,
+    description: z.string().optional(),
+    model: z
+      .union(
+        [languageModel, z.custom((value) => typeof value === 'function' && !('languageModel' in value))],
+        "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5'), or a function that gives one",
+      )
+      .optional(),
+    workflow: name.optional(),
+    agents: z
+      .array(
+        z.custom<{ name: string }>(
+          (value) => typeof (value as Agent | undefined)?.name === 'string',
+          'must be an agent',
+        ),
+      )
+      .optional(),
+    stream: z.boolean().optional(),
+    trim: callback.optional(),
+    breakers: breakerSettings.optional(),
+    instructions: z.union([z.string(), callback], 'must be text, or a function that gives text').optional(),
+    skills: uniquelyNamed(z.strictObject({ name, version: label.optional(), instructions: z.string() })).optional(),
+    tools: uniquelyNamed(toolShape).optional(),
+    settings: settings.optional(),
+    context: anySchema.optional(),
+    output: objectSchema.optional(),
+    budget: budgetSettings.optional(),
+    conversation: z.boolean().optional(),
+    idleTimeout: duration.optional(),
+    timeout: timeout.optional(),
+    retry: retrySettings.optional(),
+    externalPrincipal: label.optional(),
+    version: label.optional(),
+  })
+  .superRefine(({ model, workflow, tools = [], agents = [] }, context) => {
+    if (!model && !workflow) context.addIssue("It needs a `model`, such as openai('gpt-5'), or a `workflow`");
+    const twice = agents.find((agent, index) =>
+      [...tools, ...agents.slice(0, index)].some((other) => other.name === agent.name),
+    );
+    if (twice) context.addIssue(`The model would see two tools named "${twice.name}": rename the sub-agent`);
+  });
 
 export function defineAgent<Context = undefined>(agent: Agent<Context>): Agent<Context> {
   check(agentShape, agent, `Agent "${agent?.name}"`);

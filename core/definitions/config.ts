@@ -1,19 +1,42 @@
 import { z } from 'zod';
+import { LedgerunError } from '../errors.js';
 import { type Agent, agentShape } from './agent.js';
+import { type SharedLimits, sharedLimits } from './limits.js';
 import { check, label, uniquelyNamed } from './schema.js';
 
-export interface Config {
+export interface Config extends SharedLimits {
+  /** Those that can be launched. A sub-agent need not be among them. */
   agents: Agent[];
+  /** The module that exports your agents' own workflows, from the config's folder. */
+  workflows?: string;
   /** The version of your code, such as a commit id. Default: a digest of the config file. */
   version?: string;
 }
 
 const configShape = z.strictObject({
   agents: uniquelyNamed(agentShape).refine((agents) => agents.length > 0, 'needs at least one defineAgent({ … })'),
+  workflows: z.string().optional(),
   version: label.optional(),
+  ...sharedLimits,
 });
 
 export function defineConfig(config: Config): Config {
   check(configShape, config, 'The config');
+  allAgents(config);
   return config;
+}
+
+/** The config's agents and all their sub-agents. A run names its agent, so a name must mean one. */
+export function allAgents(config: Config): Agent[] {
+  const byName = new Map<string, Agent>();
+  const visit = (agent: Agent): void => {
+    const known = byName.get(agent.name);
+    if (known === agent) return;
+    if (known) throw new LedgerunError('invalid', `Two agents are named "${agent.name}". Rename one.`);
+    check(agentShape, agent, `Agent "${agent.name}"`);
+    byName.set(agent.name, agent);
+    agent.agents?.forEach(visit);
+  };
+  config.agents.forEach(visit);
+  return [...byName.values()];
 }

@@ -2,8 +2,9 @@ import { z } from 'zod';
 import type { Placement } from '../decisions/classify.js';
 import { type Duration, duration, toMs } from '../duration.js';
 import { limits } from '../limits.js';
-import { type Effect, effect } from '../schemas/events.js';
+import { type Effect, effect } from '../schemas/fields.js';
 import { type ApprovalSetting, approvalSetting, lacksArgumentRule } from './approval.js';
+import { usd } from './limits.js';
 import { anySchema, callback, check, label, name, objectSchema, type Schema } from './schema.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: a tool is defined apart from the agents whose context it reads
@@ -61,6 +62,18 @@ export interface Tool<Args = unknown, Result = unknown, Context = AnyContext> {
   version?: string;
   /** The account that the vendor sees. */
   externalPrincipal?: string;
+  /** What one call costs, in dollars. */
+  usd?: number | ((args: Args, run: RunInfo<Context>) => number);
+  /** What makes two writes the same piece of business, such as an invoice number. */
+  key?(args: Args, run: RunInfo<Context>): string | number;
+  /** The same write may be made again without asking anyone. */
+  repeatable?: boolean;
+  /** It is meant to be called again and again, so the run's breakers ignore it. */
+  polling?: boolean;
+  /** How the write can be taken back, for its approver. */
+  wayBack?: string | ((args: Args, run: RunInfo<Context>) => string);
+  /** Looks, without changing anything, at what the call would change, for its approver. */
+  preview?(args: Args, run: RunInfo<Context> & { signal: AbortSignal }): unknown;
   run(args: Args, ctx: ToolContext<Context>): Result | Promise<Result>;
   /** The line that an approver reads. */
   summary?(args: Args, run: RunInfo<Context>): string;
@@ -95,11 +108,18 @@ export const toolShape = z
     retry: retrySettings.optional(),
     version: label.optional(),
     externalPrincipal: label.optional(),
+    usd: z.union([usd, callback], 'must be dollars, or a function that gives them').optional(),
+    key: callback.optional(),
+    repeatable: z.boolean().optional(),
+    polling: z.boolean().optional(),
+    wayBack: z.union([z.string(), callback]).optional(),
+    preview: callback.optional(),
     run: callback,
     summary: callback.optional(),
     classifyError: callback.optional(),
     reconcile: callback.optional(),
   })
+  .refine((tool) => !(tool.key && tool.repeatable), 'A tool with a `key` cannot be `repeatable`: leave one out')
   .refine((tool) => effectOf(tool) !== 'irreversible' || !lacksArgumentRule(tool.approval), {
     path: ['approval'],
     message:
@@ -111,9 +131,12 @@ export function effectOf(tool: { effect?: Effect }): Effect {
   return tool.effect ?? 'irreversible';
 }
 
-export function defineTool<Args, Result, Context = AnyContext>(
-  tool: Tool<Args, Result, Context>,
-): Tool<Args, Result, Context> {
+type ArgsOf<Input> = Input extends Schema<infer Args> ? Args : never;
+
+/** The result keeps its name and schema in its type, from which a workflow's calls get theirs. */
+export function defineTool<const Name extends string, Input extends Schema, Result, Context = AnyContext>(
+  tool: Tool<ArgsOf<Input>, Result, Context> & { name: Name; input: Input },
+): Tool<ArgsOf<Input>, Result, Context> & { name: Name; input: Input } {
   check(toolShape, tool, `Tool "${tool?.name}"`);
   return tool;
 }

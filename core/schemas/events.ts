@@ -1,101 +1,43 @@
 import { z } from 'zod';
+import * as field from './fields.js';
 
 /** The format of stored events. A change that old readers would misread needs a new number. */
 export const EVENT_VERSION = 1;
 
-const text = z.string();
-const count = z.int().nonnegative();
-const time = z.iso.datetime();
-
-/** Points to encrypted content. The digest is salted, and the salt is stored with the content. */
-export const contentRef = z.strictObject({ digest: text, bytes: count });
-const ref = contentRef;
-
-export const actor = z.strictObject({
-  kind: z.enum(['person', 'service', 'agent', 'runtime', 'unauthenticated']),
-  id: text,
-});
-
-export const effect = z.enum(['read', 'reversible', 'irreversible']);
-export const ending = z.enum(['succeeded', 'not-executed', 'rejected', 'perhaps-executed']);
-export const budgetLimit = z.enum(['steps', 'time']);
-export const budget = z.strictObject({ steps: count, timeMs: count });
-export const tokenUsage = z.strictObject({
-  inputTokens: count,
-  outputTokens: count,
-  cacheReadTokens: count,
-  cacheWriteTokens: count,
-  reasoningTokens: count,
-});
-
-export const errorCategory = z.enum([
-  'aborted',
-  'conflict',
-  'connection',
-  'content_filter',
-  'context_overflow',
-  'invalid_request',
-  'lease_expired',
-  'lost_worker',
-  'not_found',
-  'output_limit',
-  'permission_denied',
-  'rate_limit',
-  'schema',
-  'server_error',
-  'timeout',
-  'tool_error',
-  'unexpected',
-]);
-
-export const denialReason = z.enum([
-  'schema',
-  'unknown_tool',
-  'definition',
-  'policy',
-  'denied',
-  'expired',
-  'revoked',
-  'ended',
-  'unsafe_retry',
-]);
-
-const versions = z.strictObject({
-  runtime: text,
-  code: text,
-  agent: text,
-  skills: z.record(text, text),
-  model: text.optional(),
-  tool: text.optional(),
-});
+const { text, count, time, contentRef: ref } = field;
 
 /** Any event that can be an operation's first describes it in full. */
 const operation = {
   operationId: text,
   step: text,
-  kind: z.enum(['model', 'tool']),
+  kind: field.operationKind,
   name: text,
-  effect,
+  effect: field.effect,
   /** The model operation that asked for this one, or whose transcript it continues. */
   follows: text.optional(),
 };
+
+/** A keyed digest of a tool's error, or of its arguments and result. It shows a run going in circles. */
+const echo = text.optional();
 
 const callEnd = {
   operationId: text,
   callId: text,
   outcome: z.enum(['succeeded', 'failed', 'unknown']),
-  ending,
+  ending: field.ending,
   /** What the runtime does next about the operation. */
   reaction: z.enum(['continue', 'retry', 'report', 'settle', 'none']),
   retryInMs: count.optional(),
   durationMs: count,
   vendorRequestId: text.nullable(),
-  error: z.strictObject({ category: errorCategory, status: count.optional() }).optional(),
-  usage: tokenUsage.optional(),
+  error: z.strictObject({ category: field.errorCategory, status: count.optional() }).optional(),
+  /** What the provider reported. */
+  usage: field.tokenUsage.optional(),
 };
 const callEndContent = { result: ref.optional(), error: ref.optional() };
 
 const decision = { approvalId: text, digest: text, scope: z.enum(['call', 'run']) };
+const covered = { ...decision, expiresAt: time, toolVersion: text, externalPrincipal: text.nullable() };
 const reason = { reason: ref.optional() };
 
 const envelope = {
@@ -108,7 +50,7 @@ const envelope = {
   /** The hash of the event before. */
   prev: text.nullable(),
   time,
-  actor,
+  actor: field.actor,
 };
 
 function event<T extends string, D extends z.ZodRawShape, C extends z.ZodRawShape>(type: T, data: D, content: C) {
@@ -120,14 +62,16 @@ function event<T extends string, D extends z.ZodRawShape, C extends z.ZodRawShap
   });
 }
 
-export const journalEvent = z.discriminatedUnion('type', [
+const runEvents = [
   event(
     'run.started',
     {
       agent: text,
-      versions,
+      /** The agent's own workflow, if it has one. */
+      workflow: text.optional(),
+      versions: field.versions,
       tools: z.record(text, text),
-      budget,
+      budget: field.budget,
       labels: z.record(text, text),
       /** Keyed digests: a subject's id can itself be personal data. */
       subjects: z.array(text),
@@ -135,11 +79,48 @@ export const journalEvent = z.discriminatedUnion('type', [
       workSuppliedBy: text.nullable(),
       /** Set if the run is a conversation. */
       idleTimeoutMs: count.nullable(),
+      stream: z.boolean(),
+      /** The parent first, the root last. They are history, and authorize nothing. */
+      ancestors: z.array(text),
+      message: field.agentMessage.optional(),
       /** Keyed digests of the launch's `Idempotency-Key` and body. */
       launch: z.strictObject({ key: text, request: text }).optional(),
     },
     { input: ref, definition: ref, context: ref.optional(), subjects: ref.optional() },
   ),
+  event('message.awaited', { expiresAt: time }, { output: ref.optional() }),
+  event('message.received', { messageId: text }, { text: ref }),
+  event('conversation.closed', { cause: z.enum(['request', 'idle']) }, {}),
+  event(
+    'budget.reached',
+    // The owner is this run, an ancestor, or "tenant".
+    { owner: text, limit: field.budgetLimit, allowed: count, spent: count, needed: count, next: text },
+    {},
+  ),
+  event('breaker.tripped', { cause: z.enum(['same_error', 'same_result']), name: text, operations: z.array(text) }, {}),
+  event(
+    'journal.diverged',
+    { missing: z.union([z.strictObject({ seq: count, hash: text }), z.strictObject({ callId: text })]) },
+    {},
+  ),
+  event('run.resumed', { budget: field.budget, tenantBudget: field.budget.optional() }, reason),
+  event('run.completed', {}, { output: ref.optional() }),
+  event('run.failed', { operationId: text.optional() }, { error: ref }),
+  event(
+    'run.revoked',
+    {
+      via: z.enum(['api', 'parent', 'signal', 'cancel', 'terminate']),
+      authenticated: z.boolean(),
+      /** Calls of the run and its descendants that were admitted before. Their results are still recorded. */
+      inFlight: z.array(text),
+    },
+    reason,
+  ),
+  event('history.archived', { execution: text, events: count }, { history: ref }),
+] as const;
+
+const operationEvents = [
+  event('call.queued', { ...operation, cause: field.queueCause, queue: text }, { input: ref }),
   event(
     'call.prepared',
     {
@@ -150,17 +131,42 @@ export const journalEvent = z.discriminatedUnion('type', [
       idempotent: z.boolean(),
       externalPrincipal: text.nullable(),
       retriesCallId: text.optional(),
-      retryReason: errorCategory.optional(),
+      retryReason: field.errorCategory.optional(),
       /** The approval that allows the call, or null if its rule asks for none. */
       approvalId: text.nullable(),
-      versions,
+      versions: field.versions,
       leaseId: text,
       timeoutMs: count,
+      reserved: field.cost,
+      /** The call counts against its tenant's limits. */
+      metered: z.boolean(),
+      /** `capped`: it takes one of the account's slots. `watched`: the account has been failing. */
+      credential: z.strictObject({ key: text, capped: z.boolean(), watched: z.boolean() }).optional(),
+      /** Keyed digests of what makes two writes the same, and of the arguments. */
+      write: z.strictObject({ fingerprint: text, args: text }).optional(),
     },
-    { input: ref, setup: ref.optional() },
+    { input: ref, setup: ref.optional(), trimmed: ref.optional() },
   ),
-  event('call.denied', { ...operation, reason: denialReason, approvalId: text.optional() }, { input: ref, error: ref }),
-  event('call.finished', callEnd, callEndContent),
+  event(
+    'call.denied',
+    { ...operation, reason: field.denialReason, approvalId: text.optional(), echo },
+    { input: ref, error: ref },
+  ),
+  event(
+    'call.finished',
+    {
+      ...callEnd,
+      /** What the budgets were charged: an upper bound, where no usage was reported. */
+      cost: field.cost,
+      rate: field.rate.optional(),
+      /** By how much the cost passed its reservation. */
+      overrun: field.cost.optional(),
+      /** The provider's breaker is open, so this failure spends no attempt. */
+      outage: z.literal(true).optional(),
+      echo,
+    },
+    callEndContent,
+  ),
   event('call.late', { ...callEnd, contradicts: z.boolean() }, callEndContent),
   event('reconcile.started', { operationId: text }, {}),
   event(
@@ -173,62 +179,61 @@ export const journalEvent = z.discriminatedUnion('type', [
     { operationId: text, outcome: z.enum(['succeeded', 'failed']) },
     { result: ref.optional(), reason: ref },
   ),
+  event('operation.reused', { ...operation, from: field.operationRef, echo }, { input: ref, result: ref.optional() }),
+  event('child.started', { ...operation, childId: text, message: field.agentMessage }, { input: ref }),
+  event('child.waiting', { childId: text, waitingFor: z.array(field.waitReason), needsPerson: z.boolean() }, {}),
+  event(
+    'child.finished',
+    {
+      operationId: text,
+      childId: text,
+      status: z.enum(['completed', 'failed', 'revoked']),
+      message: field.agentMessage,
+      echo,
+    },
+    callEndContent,
+  ),
+] as const;
+
+const approvalEvents = [
+  event('preview.started', { operationId: text, name: text }, {}),
   event(
     'approval.requested',
     {
       ...operation,
-      ...decision,
-      expiresAt: time,
-      toolVersion: text,
-      externalPrincipal: text.nullable(),
+      ...covered,
+      terms: field.terms,
       /** Identifies the rule whose arguments a `run` approval covers. */
       rule: text,
-      /** An earlier approval of this operation that no longer fits, because the tool has changed. */
-      replaces: text.optional(),
+      /** What the run's whole tree has spent, and what the call costs. */
+      spent: field.amounts.extend({ unpriced: count }),
+      nanoUsd: count.nullable(),
+      /** The same write, which has succeeded before. */
+      earlier: field.operationRef.optional(),
+      /** An earlier request for this operation that no longer fits. */
+      replaces: z.strictObject({ approvalId: text, why: z.enum(['changed', 'duplicate', 'edited']) }).optional(),
     },
+    // `edit` holds an approver's arguments as they gave them, and `input` as the schema made them.
+    { input: ref, shown: ref, edit: ref.optional() },
+  ),
+  event(
+    'approval.granted',
+    // `roles` are the granter's, and `args` is a keyed digest of the arguments of a `call` grant.
+    { ...covered, name: text, effect: field.effect, roles: z.array(text), args: text.optional() },
     { input: ref, shown: ref },
   ),
   event('approval.joined', { ...operation, approvalId: text }, { input: ref }),
-  event('approval.approved', decision, reason),
-  event('approval.denied', decision, reason),
+  event('approval.approved', { ...decision, roles: z.array(text) }, reason),
+  event('approval.denied', { ...decision, roles: z.array(text) }, reason),
+  event('approval.withdrawn', { ...decision, roles: z.array(text) }, reason),
   event('approval.expired', { approvalId: text }, {}),
   event('signal.refused', { signal: z.enum(['approve', 'deny']), key: text, fix: text }, {}),
-  event('message.awaited', { expiresAt: time }, { output: ref.optional() }),
-  event('message.received', { messageId: text }, { text: ref }),
-  event('conversation.closed', { cause: z.enum(['request', 'idle']) }, {}),
-  event('budget.reached', { limit: budgetLimit, allowed: count, spent: count, needed: count, next: text }, {}),
-  event(
-    'journal.diverged',
-    { missing: z.union([z.strictObject({ seq: count, hash: text }), z.strictObject({ callId: text })]) },
-    {},
-  ),
-  event('run.resumed', { budget }, reason),
-  event('run.completed', {}, { output: ref.optional() }),
-  event('run.failed', { operationId: text.optional() }, { error: ref }),
-  event(
-    'run.revoked',
-    {
-      via: z.enum(['api', 'signal', 'cancel', 'terminate']),
-      authenticated: z.boolean(),
-      /** Calls that were admitted before the revoke. Their results are still recorded. */
-      inFlight: z.array(text),
-    },
-    reason,
-  ),
-  event('history.archived', { execution: text, events: count }, { history: ref }),
-]);
+] as const;
+
+export const journalEvent = z.discriminatedUnion('type', [...runEvents, ...operationEvents, ...approvalEvents]);
 
 export type JournalEvent = z.infer<typeof journalEvent>;
 export type EventType = JournalEvent['type'];
 export type EventOf<T extends EventType> = Extract<JournalEvent, { type: T }>;
 export type DataOf<T extends EventType> = EventOf<T>['data'];
-export type ContentRef = z.infer<typeof contentRef>;
-export type Actor = z.infer<typeof actor>;
-export type Effect = z.infer<typeof effect>;
-export type Ending = z.infer<typeof ending>;
-export type Budget = z.infer<typeof budget>;
-export type TokenUsage = z.infer<typeof tokenUsage>;
-export type ErrorCategory = z.infer<typeof errorCategory>;
-export type DenialReason = z.infer<typeof denialReason>;
-export type Versions = z.infer<typeof versions>;
 export type OperationFacts = z.infer<z.ZodObject<typeof operation>>;

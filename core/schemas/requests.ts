@@ -1,12 +1,19 @@
 import { z } from 'zod';
-import { budgetSettings } from '../definitions/agent.js';
+import { budgetSettings } from '../definitions/limits.js';
 import { label, name } from '../definitions/schema.js';
+import { duration } from '../duration.js';
 import { limits } from '../limits.js';
 import { approvalStatuses, operationStatuses, runStatuses } from '../state/run.js';
 import { runInput } from './messages.js';
 
 const reason = z.string().max(limits.reasonChars);
 const labelKey = z.string().regex(/^[\w./-]{1,64}$/, 'must be 1 to 64 letters, digits, "_", ".", "/" or "-"');
+
+/** A tool's name, for the whole run, or one call with its exact `args`. */
+const grant = z.union([
+  name,
+  z.strictObject({ tool: name, args: z.unknown().optional(), expires: duration.optional() }),
+]);
 
 export const launchRequest = z.strictObject({
   agent: z.string().max(200),
@@ -21,13 +28,33 @@ export const launchRequest = z.strictObject({
   subjects: z.array(label).max(limits.subjects).optional(),
   purpose: label.optional(),
   tenant: name.optional(),
+  grants: z.array(grant).max(limits.grants).optional(),
+  stream: z.boolean().optional(),
 });
 
 export const messageRequest = z.strictObject({ text: z.string().regex(/\S/, 'must not be empty') });
 export const reasonRequest = z.strictObject({ reason: reason.optional() });
-export const resumeRequest = z.strictObject({ budget: budgetSettings.optional(), reason: reason.optional() });
+export const resumeRequest = z.strictObject({
+  budget: budgetSettings.optional(),
+  /** For today alone. */
+  tenantBudget: budgetSettings.optional(),
+  reason: reason.optional(),
+});
+export const revocationRequest = z
+  .strictObject({
+    agent: label.optional(),
+    initiator: label.optional(),
+    work: label.optional(),
+    reason: reason.optional(),
+  })
+  .refine(
+    ({ agent, initiator, work }) => agent ?? initiator ?? work,
+    'Name an `agent`, an `initiator` or a `work` reference',
+  );
 export const approveRequest = z.strictObject({
   digest: z.string("must be the request's `digest`, which binds the approval to what you were shown"),
+  /** Approve these arguments in place of those that were asked for. */
+  args: z.unknown().optional(),
   reason: reason.optional(),
 });
 export const denyRequest = z.strictObject({ digest: z.string().optional(), reason: reason.optional() });
@@ -52,6 +79,8 @@ export const runsQuery = z.strictObject({
     .regex(/^[^=\p{Cc}]+=\P{Cc}+$/u, 'must be KEY=VALUE')
     .optional(),
   subject: label.optional(),
+  /** The descendants of this run. */
+  under: label.optional(),
   /** Started at or after. */
   since: date.optional(),
   /** Started before. */
@@ -61,6 +90,7 @@ export const runsQuery = z.strictObject({
 
 export const approvalsQuery = z.strictObject({
   status: z.enum(approvalStatuses).optional(),
+  /** This run's, and its descendants'. */
   run: label.optional(),
   ...page,
 });
@@ -77,6 +107,16 @@ export const eventsQuery = z.strictObject({
   limit: limit(200),
 });
 
+export const streamQuery = z.strictObject({
+  /** The id of the last item that you have. That of an event is its `seq`. */
+  after: z
+    .string()
+    .regex(/^\d{1,9}(\.\w{1,40}-\d{1,9}){0,32}$/, 'must be the id of an item of this stream')
+    .default('0'),
+  text: z.stringbool().default(false),
+});
+
+export type RevocationRequest = z.infer<typeof revocationRequest>;
 export type LaunchRequest = z.infer<typeof launchRequest>;
 export type ResumeRequest = z.infer<typeof resumeRequest>;
 export type ApproveRequest = z.infer<typeof approveRequest>;

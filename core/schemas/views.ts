@@ -1,16 +1,20 @@
 import { z } from 'zod';
-import { approvalStatuses, operationStatuses, runStatuses, waitReasons } from '../state/run.js';
+import { approvalStatuses, operationStatuses, runStatuses } from '../state/run.js';
+import type { JournalEvent } from './events.js';
 import {
   actor,
-  budget,
   contentRef,
   denialReason,
   effect,
   ending,
   errorCategory,
-  type JournalEvent,
+  operationKind,
+  operationRef,
+  queueCause,
+  terms,
   tokenUsage,
-} from './events.js';
+  waitReason,
+} from './fields.js';
 
 const text = z.string();
 const time = z.iso.datetime();
@@ -19,20 +23,28 @@ const next = text.nullable();
 /** An actor, with the name that the journal leaves out. */
 const namedActor = actor.extend({ name: text });
 
+const limits = z.object({ steps: z.int(), tokens: z.int(), usd: z.number(), timeMs: z.int(), errors: z.int() });
+/** `usd` leaves out the calls that are `unpriced`. */
+const spending = limits.extend({ unpriced: z.int() });
+
 export const runSummary = z.object({
   id: text,
   agent: text,
   tenant: text,
   status: z.enum(runStatuses),
-  waitingFor: z.array(z.enum(waitReasons)),
+  waitingFor: z.array(waitReason),
+  /** False while it runs, and while it only waits for an account to recover. */
+  needsPerson: z.boolean(),
+  parentId: text.nullable(),
   initiator: namedActor,
   work: text.nullable(),
   labels: z.record(text, text),
   purpose: text.nullable(),
   startedAt: time,
   endedAt: time.nullable(),
-  budget,
-  usage: tokenUsage.extend({ steps: z.int(), calls: z.int(), errors: z.int(), timeMs: z.int() }),
+  budget: limits.partial(),
+  /** The run's own. */
+  usage: spending.extend({ ...tokenUsage.shape, calls: z.int() }),
   /** Writes whose outcome is unknown. They stay open to settlement after the run has ended. */
   unsettled: z.array(text),
   /** Writes whose late result contradicts their settlement. */
@@ -48,6 +60,10 @@ export const runView = runSummary.extend({
   error: text.nullable(),
   /** Why the run is paused, and what lets it go on. */
   pause: text.nullable(),
+  /** What counts against its budget: its own usage and its descendants'. */
+  spent: spending,
+  /** The calls that were out when it was revoked. */
+  inFlight: z.array(text),
 });
 
 export const approvalView = z.object({
@@ -56,7 +72,10 @@ export const approvalView = z.object({
   agent: text,
   initiator: namedActor,
   work: text.nullable(),
-  operationId: text,
+  /** The run at the top of its tree. */
+  rootId: text,
+  /** Null for a grant that has not been used. */
+  operationId: text.nullable(),
   status: z.enum(approvalStatuses),
   tool: text,
   toolVersion: text,
@@ -66,6 +85,15 @@ export const approvalView = z.object({
   summary: text,
   description: text,
   covers: text,
+  preview: z.unknown(),
+  wayBack: text.nullable(),
+  /** What the whole tree had spent when it asked, and what this call costs. */
+  spent: spending.nullable(),
+  usd: z.number().nullable(),
+  /** The same write, which has succeeded before. */
+  earlier: operationRef.nullable(),
+  ...terms.shape,
+  approvedBy: z.array(namedActor),
   scope: z.enum(['call', 'run']),
   digest: text,
   /** Why an operation that was approved before is asked about again. */
@@ -87,6 +115,8 @@ const callView = z.object({
   vendorRequestId: text.nullable(),
   error: z.object({ category: errorCategory, status: z.int().optional(), message: text }).nullable(),
   usage: tokenUsage.nullable(),
+  /** Null until it has ended, and if it has no price. */
+  usd: z.number().nullable(),
   late: z.object({ ending, contradicts: z.boolean() }).nullable(),
 });
 
@@ -97,7 +127,7 @@ export const operationView = z.object({
   id: text,
   runId: text,
   step: text,
-  kind: z.enum(['model', 'tool']),
+  kind: operationKind,
   name: text,
   effect,
   follows: text.nullable(),
@@ -111,6 +141,11 @@ export const operationView = z.object({
   approval: z.object({ id: text, status: z.enum(approvalStatuses), by: namedActor.nullable() }).nullable(),
   reconcile: z.object({ finding: z.enum(['found', 'not_found', 'failed']), evidence: text.nullable() }).nullable(),
   settlement: z.object({ by: namedActor, reason: text.nullable() }).nullable(),
+  /** Why it has to wait its turn. */
+  queued: queueCause.nullable(),
+  edited: z.boolean(),
+  reused: operationRef.nullable(),
+  childId: text.nullable(),
   calls: z.array(callView),
 });
 
@@ -122,6 +157,8 @@ export const verification = z.object({
   /** The first fault of each damaged run. */
   faults: z.array(z.object({ runId: text, seq: z.int(), problem: text })),
 });
+
+export const revocation = z.object({ revoked: z.array(text), inFlight: z.array(text) });
 
 export const runPage = z.object({ runs: z.array(runSummary), next });
 export const approvalPage = z.object({ approvals: z.array(approvalView), next });
@@ -142,3 +179,15 @@ export interface EventPage {
   events: EventView[];
   next: number | null;
 }
+
+export type Revocation = z.infer<typeof revocation>;
+export type Spending = z.infer<typeof spending>;
+
+/** A piece of a model's text, or word that the pieces of one call are void, since that call failed. */
+export type TextView = { runId: string; operationId: string; callId: string } & (
+  | { type: 'text'; text: string }
+  | { type: 'reset' }
+);
+
+/** `id` is where to go on from. */
+export type StreamItem = { id: string } & (EventView | TextView);

@@ -1,13 +1,41 @@
-import type { ContentRef, EventOf, JournalEvent, OperationFacts, TokenUsage } from '../schemas/events.js';
-import { type Call, inDoubt, isResolved, type Operation, type RunState } from './run.js';
+import type { EventOf, JournalEvent, OperationFacts } from '../schemas/events.js';
+import type { ContentRef, TokenUsage } from '../schemas/fields.js';
+import { type Call, type Child, inDoubt, isResolved, type Operation, type RunState } from './run.js';
 
 /** The part of the fold that concerns operations and their calls. */
 export function applyToOperation(run: RunState, event: JournalEvent): void {
   switch (event.type) {
     case 'approval.requested':
-    case 'approval.joined':
-      open(run, event).approval = run.approvals.get(event.data.approvalId);
+    case 'approval.joined': {
+      const operation = open(run, event);
+      operation.approval = run.approvals.get(event.data.approvalId);
+      if (event.type === 'approval.requested') operation.edit = event.content.edit ?? operation.edit;
       break;
+    }
+    case 'call.queued':
+      open(run, event).queued = { cause: event.data.cause, queue: event.data.queue, since: run.updatedAt };
+      break;
+    case 'operation.reused':
+      move(run, open(run, event), 'succeeded', { reused: event.data.from, result: event.content.result });
+      break;
+    case 'child.started': {
+      const { childId: runId, operationId } = event.data;
+      const child = { runId, operationId, waitingFor: [], needsPerson: false };
+      open(run, event).child = child;
+      run.children.set(runId, child);
+      break;
+    }
+    case 'child.waiting': {
+      const { childId, ...waits } = event.data;
+      Object.assign(run.children.get(childId) as Child, waits);
+      break;
+    }
+    case 'child.finished': {
+      const { childId, status } = event.data;
+      Object.assign(run.children.get(childId) as Child, { status });
+      move(run, operationOf(run, event), status === 'completed' ? 'succeeded' : 'failed', event.content);
+      break;
+    }
     case 'call.prepared':
       prepare(run, open(run, event), event);
       break;
@@ -43,16 +71,16 @@ export function abandon(run: RunState, operation: Operation): void {
   }
 }
 
-function open(run: RunState, event: { data: OperationFacts; content: { input: ContentRef } }): Operation {
+function open(run: RunState, event: { seq: number; data: OperationFacts; content: { input: ContentRef } }): Operation {
   const { operationId, step, kind, name, effect, follows } = event.data;
   const { input } = event.content;
   let operation = run.operations.get(operationId);
   if (!operation) {
-    operation = { operationId, step, kind, name, effect, follows, status: 'waiting', calls: [], input };
+    operation = { operationId, step, kind, name, effect, follows, seq: event.seq, status: 'waiting', calls: [], input };
     run.operations.set(operationId, operation);
     run.unresolved.add(operation);
-    run.usage.steps++;
   }
+  operation.queued = undefined;
   // A deploy can change a tool before its first call. After that call, what was sent stands.
   if (operation.calls.length === 0) Object.assign(operation, { effect, input });
   return operation;
@@ -80,7 +108,6 @@ function prepare(run: RunState, operation: Operation, event: EventOf<'call.prepa
 
 function deny(run: RunState, operation: Operation, event: EventOf<'call.denied'>): void {
   const { reason } = event.data;
-  if (reason === 'schema' || reason === 'unknown_tool') run.usage.errors++;
   move(run, operation, inDoubt(operation) ? 'unknown' : 'denied', { denial: reason, error: event.content.error });
 }
 
@@ -90,7 +117,6 @@ function finish(run: RunState, operation: Operation, event: EventOf<'call.finish
   if (event.type === 'call.late') call.late = event.data;
   else Object.assign(call, { finished: data, error: content.error });
   if (call.late?.contradicts) run.contradicted.add(operation.operationId);
-  if (event.type === 'call.finished' && data.error) run.usage.errors++;
   for (const [kind, tokens] of Object.entries(data.usage ?? {})) run.usage[kind as keyof TokenUsage] += tokens;
 
   const status = { continue: 'succeeded', report: 'failed', retry: 'retrying', settle: 'unknown' } as const;

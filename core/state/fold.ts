@@ -1,7 +1,10 @@
 import type { EndStatus } from '../protocol.js';
 import type { EventOf, JournalEvent } from '../schemas/events.js';
+import { addTo, spentBy } from './charges.js';
+import { applyToApproval } from './fold-approval.js';
 import { abandon, applyToOperation } from './fold-operation.js';
-import { type Approval, activeMs, type RunState } from './run.js';
+import { activeMs, type RunState } from './run.js';
+import { applyToStreaks } from './streaks.js';
 
 /** The state of a run that has only its first event. */
 export function begin(start: EventOf<'run.started'>, hash: string): RunState {
@@ -13,11 +16,17 @@ export function begin(start: EventOf<'run.started'>, hash: string): RunState {
     operations: new Map(),
     unresolved: new Set(),
     approvals: new Map(),
+    children: new Map(),
+    streaks: new Map(),
+    echoes: new Set(),
     messages: [],
     closed: false,
     budget: start.data.budget,
     usage: {
       steps: 0,
+      tokens: 0,
+      nanoUsd: 0,
+      unpriced: 0,
       calls: 0,
       errors: 0,
       timeMs: 0,
@@ -39,28 +48,15 @@ export function apply(run: RunState, event: JournalEvent, hash: string): void {
   run.usage.timeMs = activeMs(run, time);
   run.updatedAt = time;
   run.hashes.push(hash);
-  applyToRun(run, event);
+  applyToApproval(run, event);
   applyToOperation(run, event);
+  applyToStreaks(run, event);
+  applyToRun(run, event);
+  addTo(run.usage, spentBy(run, event));
 }
 
 function applyToRun(run: RunState, event: JournalEvent): void {
   switch (event.type) {
-    case 'approval.requested':
-      run.approvals.set(event.data.approvalId, {
-        request: event,
-        status: 'pending',
-        expiresAt: Date.parse(event.data.expiresAt),
-      });
-      break;
-    case 'approval.approved':
-      Object.assign(approvalOf(run, event), { status: 'approved', decision: event });
-      break;
-    case 'approval.denied':
-      Object.assign(approvalOf(run, event), { status: 'denied', decision: event });
-      break;
-    case 'approval.expired':
-      approvalOf(run, event).status = 'expired';
-      break;
     case 'signal.refused':
       run.refusedSignals.add(event.data.key);
       break;
@@ -77,6 +73,7 @@ function applyToRun(run: RunState, event: JournalEvent): void {
       run.idleAt = undefined;
       break;
     case 'budget.reached':
+    case 'breaker.tripped':
     case 'journal.diverged':
       run.pause = event;
       break;
@@ -98,10 +95,6 @@ function applyToRun(run: RunState, event: JournalEvent): void {
       run.archived.add(event.data.execution);
       break;
   }
-}
-
-function approvalOf(run: RunState, event: { data: { approvalId: string } }): Approval {
-  return run.approvals.get(event.data.approvalId) as Approval;
 }
 
 function end(run: RunState, status: EndStatus, event: NonNullable<RunState['end']>['event']): void {

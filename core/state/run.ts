@@ -1,14 +1,17 @@
 import type { EndStatus, Position } from '../protocol.js';
-import type {
-  Actor,
-  Budget,
-  ContentRef,
-  DataOf,
-  DenialReason,
-  EventOf,
-  OperationFacts,
-  TokenUsage,
-} from '../schemas/events.js';
+import type { DataOf, EventOf, OperationFacts } from '../schemas/events.js';
+import {
+  type Actor,
+  type Amounts,
+  type Budget,
+  type ContentRef,
+  type DenialReason,
+  type OperationRef,
+  type QueueCause,
+  type TokenUsage,
+  type WaitReason,
+  waitReason,
+} from '../schemas/fields.js';
 
 export interface Call {
   prepared: DataOf<'call.prepared'>;
@@ -30,9 +33,13 @@ export const operationStatuses = [
 ] as const;
 
 export interface Operation extends OperationFacts {
+  /** Of its first event. */
+  seq: number;
   status: (typeof operationStatuses)[number];
   calls: Call[];
   input: ContentRef;
+  /** The arguments that an approver put in the place of the model's. */
+  edit?: ContentRef;
   /** A model's instructions, tools and settings. */
   setup?: ContentRef;
   result?: ContentRef;
@@ -41,17 +48,49 @@ export interface Operation extends OperationFacts {
   denial?: DenialReason;
   approval?: Approval;
   retryAt?: number;
+  queued?: { cause: QueueCause; queue: string; since: number };
   reconcile?: { tries: number; finding?: DataOf<'reconcile.finished'>['finding']; evidence?: ContentRef };
   settlement?: { actor: Actor; reason?: ContentRef };
+  /** The earlier write whose result this one was given. */
+  reused?: OperationRef;
+  child?: Child;
 }
 
-export const approvalStatuses = ['pending', 'approved', 'denied', 'expired', 'cancelled'] as const;
+/** A sub-agent's run, as its parent's journal knows it. */
+export interface Child {
+  runId: string;
+  operationId: string;
+  waitingFor: WaitReason[];
+  needsPerson: boolean;
+  status?: EndStatus;
+}
+
+export const approvalStatuses = [
+  'pending',
+  'approved',
+  'denied',
+  'expired',
+  'withdrawn',
+  'replaced',
+  'cancelled',
+] as const;
 
 export interface Approval {
-  request: EventOf<'approval.requested'>;
+  request: EventOf<'approval.requested' | 'approval.granted'>;
   status: (typeof approvalStatuses)[number];
   expiresAt: number;
-  decision?: EventOf<'approval.approved' | 'approval.denied'>;
+  votes: EventOf<'approval.approved'>[];
+  /** The event that gave it its status. */
+  decision?: EventOf<'approval.approved' | 'approval.denied' | 'approval.withdrawn'>;
+  /** The one operation that an approval of scope `call` covers. A grant has none until it is used. */
+  operationId?: string;
+}
+
+/** Operations that ended alike, with no progress between them. */
+export interface Streak {
+  cause: DataOf<'breaker.tripped'>['cause'];
+  name: string;
+  operations: Operation[];
 }
 
 /** All that a run's events add up to. The gate decides from this, and every view shows it. */
@@ -64,13 +103,18 @@ export interface RunState {
   operations: Map<string, Operation>;
   unresolved: Set<Operation>;
   approvals: Map<string, Approval>;
+  children: Map<string, Child>;
   messages: { id: string; text: ContentRef }[];
   /** When the wait for a message runs out, while there is one. */
   idleAt?: number;
   closed: boolean;
   budget: Budget;
-  usage: TokenUsage & { steps: number; calls: number; errors: number; timeMs: number };
-  pause?: EventOf<'budget.reached' | 'journal.diverged'>;
+  /** The run's own, without its children's. `unpriced` counts the calls that `nanoUsd` leaves out. */
+  usage: Amounts & TokenUsage & { calls: number; unpriced: number };
+  pause?: EventOf<'budget.reached' | 'breaker.tripped' | 'journal.diverged'>;
+  /** By echo. */
+  streaks: Map<string, Streak>;
+  echoes: Set<string>;
   output?: ContentRef;
   end?: { status: EndStatus; event: EventOf<'run.completed' | 'run.failed' | 'run.revoked'> };
   /** Operations whose late result contradicts their settlement. */
@@ -79,31 +123,38 @@ export interface RunState {
   archived: Set<string>;
 }
 
-export const waitReasons = ['approval', 'settlement', 'budget', 'breaker', 'message'] as const;
 export const runStatuses = ['running', 'waiting', 'completed', 'failed', 'revoked'] as const;
-export type WaitReason = (typeof waitReasons)[number];
 export type RunStatus = (typeof runStatuses)[number];
 
-export function waitingFor(run: RunState): WaitReason[] {
-  if (run.end) return [];
-  const open = [...run.unresolved];
-  const waits: Record<WaitReason, boolean> = {
-    approval: open.some((operation) => operation.approval?.status === 'pending'),
-    settlement: open.some((operation) => operation.status === 'unknown' && !isReconciling(operation)),
-    budget: run.pause?.type === 'budget.reached',
-    breaker: run.pause?.type === 'journal.diverged',
-    message: run.idleAt !== undefined,
+/** What the run, or any of its descendants, waits for. All but a credential's breaker need a person. */
+export function waitsOf(run: RunState): { waitingFor: WaitReason[]; needsPerson: boolean } {
+  if (run.end) return { waitingFor: [], needsPerson: false };
+  const reasons = new Set<WaitReason>();
+  let needsPerson = false;
+  const add = (reason: WaitReason, person = true): void => {
+    reasons.add(reason);
+    needsPerson ||= person;
   };
-  return waitReasons.filter((reason) => waits[reason]);
+  if (run.pause) add(run.pause.type === 'budget.reached' ? 'budget' : 'breaker');
+  if (run.idleAt !== undefined) add('message');
+  for (const operation of run.unresolved) {
+    const { approval, status, queued, child } = operation;
+    if (approval?.status === 'pending') add('approval');
+    if ((status === 'unknown' && !isReconciling(operation)) || queued?.cause === 'write_unknown') add('settlement');
+    if (queued?.cause === 'breaker') add('breaker', false);
+    for (const reason of child?.waitingFor ?? []) add(reason, child?.needsPerson);
+  }
+  return { waitingFor: waitReason.options.filter((reason) => reasons.has(reason)), needsPerson };
 }
 
 export function statusOf(run: RunState): RunStatus {
-  return run.end?.status ?? (waitingFor(run).length > 0 ? 'waiting' : 'running');
+  return run.end?.status ?? (waitsOf(run).waitingFor.length > 0 ? 'waiting' : 'running');
 }
 
 /** The time that counts against the budget: it stands still while the run only waits for a person. */
 export function activeMs(run: RunState, now: number): number {
-  const still = run.end || (openCalls(run).length === 0 && waitingFor(run).length > 0);
+  const isBusy = ({ status, child }: Operation): boolean => status === 'calling' || child?.needsPerson === false;
+  const still = run.end || (![...run.unresolved].some(isBusy) && waitsOf(run).needsPerson);
   return run.usage.timeMs + (still ? 0 : Math.max(0, now - run.updatedAt));
 }
 
@@ -111,12 +162,23 @@ export function openCalls(run: RunState): Call[] {
   return [...run.unresolved].flatMap((operation) => operation.calls.filter((call) => !call.finished));
 }
 
+export function callOf(
+  run: RunState,
+  { operationId, callId }: { operationId: string; callId: string },
+): Call | undefined {
+  return run.operations.get(operationId)?.calls.findLast(({ prepared }) => prepared.callId === callId);
+}
+
+export function rootOf(run: RunState): string {
+  return run.start.data.ancestors.at(-1) ?? run.id;
+}
+
 export function isReconciling(operation: Operation): boolean {
   return operation.reconcile !== undefined && operation.reconcile.finding === undefined;
 }
 
-export function isResolved(operation: Operation): boolean {
-  return !['waiting', 'calling', 'retrying', 'unknown'].includes(operation.status);
+export function isResolved({ status }: Pick<Operation, 'status'>): boolean {
+  return !['waiting', 'calling', 'retrying', 'unknown'].includes(status);
 }
 
 /** Whether a call of this write, other than `except`, may have been executed. */

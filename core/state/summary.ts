@@ -1,6 +1,6 @@
-import type { Actor } from '../schemas/events.js';
+import type { Actor } from '../schemas/fields.js';
 import type { RunSummary } from '../schemas/views.js';
-import { type RunState, statusOf, waitingFor } from './run.js';
+import { type RunState, statusOf, waitsOf } from './run.js';
 
 /** A run at a glance, before its initiator is given a name. */
 export type Summary = Omit<RunSummary, 'initiator'> & { initiator: Actor };
@@ -12,17 +12,26 @@ export function summarize(run: RunState): Summary {
     agent: data.agent,
     tenant,
     status: statusOf(run),
-    waitingFor: waitingFor(run),
+    ...waitsOf(run),
+    parentId: data.ancestors[0] ?? null,
     initiator: actor,
     work,
     labels: data.labels,
     purpose: data.purpose,
     startedAt: time,
     endedAt: run.end?.event.time ?? null,
-    budget: run.budget,
-    usage: { ...run.usage },
+    budget: inDollars(run.budget),
+    usage: inDollars(run.usage),
     unsettled: [...run.unresolved].filter(({ status }) => status === 'unknown').map(({ operationId }) => operationId),
     contradicted: [...run.contradicted],
     seq: run.hashes.length,
   };
+}
+
+/** For people and their programs. Every sum is made before this, in integers. */
+export function inDollars<T extends { nanoUsd?: number }>({
+  nanoUsd,
+  ...rest
+}: T): Omit<T, 'nanoUsd'> & { usd: T['nanoUsd'] } {
+  return { ...rest, usd: nanoUsd && nanoUsd / 1e9 };
 }

@@ -1,6 +1,7 @@
 import { copyFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { sql } from 'kysely';
+import { launchOf } from '../../trail/acts/start.js';
 import { createDatabase, findPostgres, startPostgres } from '../support/postgres.js';
 import { agent, latch, onBothStores, pay, report, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
@@ -119,10 +120,7 @@ test('a start that is delivered again after the run ended starts nothing', async
   const handle = runtime.temporal.client.workflow.getHandle(id);
   await handle.result();
   const { runId: execution } = await handle.describe();
-  const [{ hash }] = await runtime.events(id);
-  await runtime.trail.journal.write(id, (run) =>
-    run.enqueue({ kind: 'start', at: { seq: 1, hash }, conversation: false }),
-  );
+  await runtime.trail.journal.write(id, (run) => run.enqueue({ kind: 'start', ...launchOf(run.state) }));
   await expect.poll(() => runtime.trail.database.sql.selectFrom('outbox').select('id').execute()).toEqual([]);
   expect((await handle.describe()).runId).toBe(execution);
   expect(vendor.requests).toHaveLength(1);

@@ -141,5 +141,5 @@ test('a follower gets each event once and in order, across a restart of the serv
     await runtime.approve({ id: event.data.approvalId, digest: event.data.digest });
   }
   expect(seen.map(({ type }) => type)).toContain('run.completed');
-  expect(seen).toEqual((await runtime.events(id)).slice(0, seen.length));
+  expect(seen).toMatchObject((await runtime.events(id)).slice(0, seen.length));
 });

@@ -105,7 +105,7 @@ onBothStores('a budget', (database) => {
     const run = await runtime.run('agent', 'Go.');
     expect(run).toMatchObject({
       waitingFor: ['budget'],
-      pause: expect.stringMatching(/steps budget is 3: 3 are spent/),
+      pause: expect.stringMatching(/steps budget is 3. Spent: 3/),
     });
     await expect.poll(() => vendor.effects).toHaveLength(2);
     await expect(runtime.client.runs.resume(run.id)).rejects.toMatchObject({ code: 'conflict' });
@@ -134,7 +134,7 @@ test('stopping a worker lets an open write finish', async ({ start, expect }) =>
   const { id } = await before.client.runs.launch({ agent: 'agent', input: 'Go.' });
   await arrived.opened;
   const stopping = before.stop();
-  await expect.poll(() => before.client.runs.get(id).catch(({ code }) => code)).toBe('unavailable');
+  expect((await before.client.runs.get(id)).status).toBe('running');
   answer.open('ok');
   await stopping;
   const after = await start(agent(vendorTool(vendor)));

@@ -23,7 +23,7 @@ test('a confused model gets errors that it can read, and each is on record', asy
     { tool: 'pay', args: `${'['.repeat(20_000)}${']'.repeat(20_000)}` },
     { tool: 'made up \u0000\ud800' },
   ];
-  const runtime = await start(agent(vendorTool(vendor, { idempotent: true }), [calls, report]));
+  const runtime = await start(agent(vendorTool(vendor, { idempotent: true, repeatable: true }), [calls, report]));
   const { id, output, usage } = await runtime.run('agent', 'Go.');
   expect(JSON.parse(output).slice(2)).toEqual(
     [/not JSON/, /amount: .*expected number/, /nest deeper/, /no tool named.*The tools are: pay/].map((pattern) =>

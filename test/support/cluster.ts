@@ -7,11 +7,21 @@ import { helpers, temporalAddress } from './runtime.js';
 /** An API with no worker of its own, and ways to add workers to its store. */
 export async function startCluster({ defer, folder }, agents, databaseUrl) {
   const store = { database: databaseUrl ?? join(folder, 'ledgerun.db'), keyFile: join(folder, 'keys.json') };
-  const options = { config: { agents }, store, temporal: { address: temporalAddress }, log: createLog('silent') };
+  const options = {
+    config: Array.isArray(agents) ? { agents } : agents,
+    store,
+    temporal: { address: temporalAddress },
+    log: createLog('silent'),
+  };
   const listener = await listen('127.0.0.1', 0);
   const server = await startRuntime({ ...options, work: false, listener });
   defer(server.stop);
-  const token = await server.trail.identities.createToken({ tenant: 'default', name: 'tester', kind: 'person' });
+  const token = await server.trail.identities.createToken({
+    tenant: 'default',
+    name: 'tester',
+    kind: 'person',
+    roles: ['admin'],
+  });
   const client = createClient({ url: listener.url, token });
   return {
     ...server,

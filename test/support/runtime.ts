@@ -1,3 +1,5 @@
+import { Worker } from '@temporalio/worker';
+import { root } from './processes.js';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -30,13 +32,24 @@ export const test = base.extend({
   },
   /** Starts a runtime on the test's folder. Calling it again after `stop` is a restart. */
   start: async ({ defer, folder }, use) => {
-    await use(async (agents, options = {}) => {
-      const runtime = await startTestRuntime({ agents: [agents].flat() }, { temporalAddress, folder, ...options });
+    await use(async (agents, { config, ...options } = {}) => {
+      const runtime = await startTestRuntime(
+        { agents: [agents].flat(), ...config },
+        { temporalAddress, folder, ...options },
+      );
       defer(runtime.stop);
-      return { ...runtime, ...helpers(runtime.client) };
+      return { ...runtime, ...helpers(runtime.client), replay: (ids) => replay(runtime.temporal.client, ids) };
     });
   },
 });
+
+/** Throws unless the closed workflows of these runs replay on the built-in bundle. */
+export async function replay(client, ids) {
+  const histories = await Promise.all(ids.map(async (workflowId) => ({ workflowId, history: await client.workflow.getHandle(workflowId).fetchHistory() })));
+  for await (const { error } of Worker.runReplayHistories({ workflowBundle: { codePath: `${root}dist/workflows/bundle.js` } }, histories)) {
+    if (error) throw error;
+  }
+}
 
 export function helpers(client) {
   const events = async (id, type) => {

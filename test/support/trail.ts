@@ -21,6 +21,8 @@ export async function startRun(trail) {
     purpose: null,
     workSuppliedBy: null,
     idleTimeoutMs: null,
+    stream: false,
+    ancestors: [],
   };
   await trail.journal.transact({ runs: [identity.runId] }, (transaction) => {
     transaction.start(identity, { kind: 'person', id: 'usr_1' }, data, { input: 'Go.', definition: {} });

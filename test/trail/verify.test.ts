@@ -108,7 +108,9 @@ test('an approval that is written into the database admits no call', async ({ st
   const handle = runtime.temporal.client.workflow.getHandle(id);
   await handle.signal('approve', { on: approvalId, at: { seq, hash: sha256(body) } });
   const failures = async () =>
-    (await handle.describe()).raw.pendingActivities.filter(({ activityType }) => activityType.name === 'callTool');
+    (await handle.describe()).raw.pendingActivities.filter(
+      ({ activityType }) => activityType.name === 'ledgerun.callTool',
+    );
   await expect.poll(failures).toMatchObject([{ lastFailure: { message: expect.stringMatching(/MAC is wrong/) } }]);
   expect(vendor.requests).toEqual([]);
   await handle.terminate();

@@ -9,10 +9,12 @@ import { type Run, RunCache } from './run-cache.js';
 import type { Changes, RunWriter } from './run-writer.js';
 import { found, Transaction } from './transaction.js';
 
-/** The runs that some work appends to, and any other names that it must hold alone. */
+/** The runs that some work appends to, and any other names that it must hold alone. Ancestors come with a run. */
 export interface Scope {
   runs: string[];
   locks?: string[];
+  /** The one of `runs` that is about to be started, and so has no ancestors to look up. */
+  fresh?: string;
 }
 
 interface Member<Input> {
@@ -44,17 +46,30 @@ export class Journal {
   }
 
   /** Resolves once what `work` appended is durable. `work` may run twice, so it must do nothing else. */
-  transact<T>(scope: Scope, work: (transaction: Transaction) => T | Promise<T>): Promise<T> {
-    return this.join(this.writes, scope, work);
+  async transact<T>(scope: Scope, work: (transaction: Transaction) => T | Promise<T>): Promise<T> {
+    const cold = scope.runs.filter((id) => !this.cache.get(id) && id !== scope.fresh);
+    const loaded = cold.length > 0 ? await this.join(this.reads, { runs: cold }, (runs) => runs) : undefined;
+    const ancestors = scope.runs.flatMap((id) => {
+      const run = loaded?.get(id) ?? this.cache.get(id);
+      return !run || run instanceof Error ? [] : run.state.start.data.ancestors;
+    });
+    return this.join(this.writes, { ...scope, runs: [...scope.runs, ...ancestors] }, async (transaction) => {
+      const result = await work(transaction);
+      await transaction.drawConsequences();
+      return result;
+    });
   }
 
-  write<T>(runId: string, work: (run: RunWriter) => T): Promise<T> {
-    return this.transact({ runs: [runId] }, (transaction) => work(transaction.run(runId)));
+  write<T>(runId: string, work: (run: RunWriter, transaction: Transaction) => T | Promise<T>): Promise<T> {
+    return this.transact({ runs: [runId] }, (transaction) => work(transaction.run(runId), transaction));
   }
 
   /** `pick` must copy what it needs: the state moves on after it returns. */
-  read<T>(runId: string, pick: (run: RunState) => T): Promise<T> {
-    return this.join(this.reads, { runs: [runId] }, (runs) => pick(found(runId, runs.get(runId)).state));
+  read<T>(runId: string, pick: (state: RunState, run: Run) => T): Promise<T> {
+    return this.join(this.reads, { runs: [runId] }, (runs) => {
+      const run = found(runId, runs.get(runId));
+      return pick(run.state, run);
+    });
   }
 
   /**
@@ -112,7 +127,8 @@ export class Journal {
     let transaction: Transaction | undefined;
     try {
       await this.database.transaction(locks, async (connection, now) => {
-        const open = new Transaction(connection, this.keyring, now, await this.cache.load(connection, ids));
+        const open = new Transaction(connection, this.cache, this.keyring, now);
+        await open.load(ids);
         transaction = open;
         for (const member of members) {
           const size = open.size;

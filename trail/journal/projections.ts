@@ -1,15 +1,16 @@
 import type { JournalEvent } from '../../core/schemas/events.js';
-import { headOf, type RunState, statusOf } from '../../core/state/run.js';
+import { headOf, isResolved, type Operation, type RunState, statusOf } from '../../core/state/run.js';
 import { summarize } from '../../core/state/summary.js';
 import { type Connection, insert } from '../store/database.js';
 import type { Tables } from '../store/tables.js';
 
 export const labelTag = (keyAndValue: string): string => `label:${keyAndValue}`;
+export const underTag = (ancestor: string): string => `under:${ancestor}`;
 export const subjectTag = (digest: string): string => `subject:${digest}`;
 
 /** While a run only reads, its row is renewed no more often than this. Its status is never behind. */
 const REFRESH_MS = 1000;
-const refreshedAt = new WeakMap<RunState, number>();
+const refreshed = new WeakMap<RunState, { at: number; status: string; next: number }>();
 
 /** Brings the look-up tables up to the state that some events led to. Each row is a function of a run's state. */
 export async function project(connection: Connection, events: { event: JournalEvent; run: RunState }[]): Promise<void> {
@@ -21,7 +22,7 @@ export async function project(connection: Connection, events: { event: JournalEv
   for (const { event, run } of events) {
     const place = { tenant: event.tenant, run_id: run.id };
     const touched = touchedBy(run, event);
-    if (!isRoutine(run, event) || run.updatedAt - (refreshedAt.get(run) ?? 0) >= REFRESH_MS) runs.add(run);
+    if (!mayLag(run, event)) runs.add(run);
     if (event.type === 'run.started') tags.push(...tagsOf(run).map((tag) => ({ ...place, tag })));
     for (const id of touched.approvals) {
       const approval = run.approvals.get(id);
@@ -29,18 +30,21 @@ export async function project(connection: Connection, events: { event: JournalEv
     }
     for (const id of touched.operations) {
       const operation = run.operations.get(id);
-      if (operation && operation.effect !== 'read') writes.set(id, { id, ...place, status: operation.status });
+      if (operation && operation.effect !== 'read') writes.set(id, { id, ...place, ...writeRow(run, operation) });
     }
   }
 
-  for (const run of runs) refreshedAt.set(run, run.updatedAt);
+  for (const run of runs) refreshed.set(run, { at: run.updatedAt, status: statusOf(run), next: run.hashes.length + 1 });
   await insert(connection, 'runs', [...runs].map(runRow), ['status', 'seq', 'hash', 'summary']);
   await insert(connection, 'run_tags', tags);
   await insert(connection, 'approvals', [...approvals.values()], ['status']);
-  await insert(connection, 'writes', [...writes.values()], ['status']);
+  await insert(connection, 'writes', [...writes.values()], ['status', 'fingerprint', 'rank']);
 }
 
-function isRoutine(run: RunState, event: JournalEvent): boolean {
+function mayLag(run: RunState, event: JournalEvent): boolean {
+  const last = refreshed.get(run);
+  // A gap in the numbers means that another process has written the row since.
+  if (last?.status !== 'running' || last.next++ !== event.seq || run.updatedAt - last.at >= REFRESH_MS) return false;
   if (event.type !== 'call.prepared' && event.type !== 'call.finished') return false;
   return run.operations.get(event.data.operationId)?.effect === 'read' && statusOf(run) === 'running';
 }
@@ -48,15 +52,29 @@ function isRoutine(run: RunState, event: JournalEvent): boolean {
 function touchedBy(run: RunState, event: JournalEvent): { approvals: Iterable<string>; operations: Iterable<string> } {
   if (event === run.end?.event) return { approvals: run.approvals.keys(), operations: run.operations.keys() };
   const { approvalId, operationId } = event.data as { approvalId?: string; operationId?: string };
+  const replaced = event.type === 'approval.requested' ? event.data.replaces?.approvalId : undefined;
   return {
-    approvals: approvalId && event.type.startsWith('approval.') ? [approvalId] : [],
+    approvals: approvalId && event.type.startsWith('approval.') ? [approvalId, replaced ?? approvalId] : [],
     operations: operationId ? [operationId] : [],
   };
 }
 
 function tagsOf({ start: { data } }: RunState): string[] {
   const labels = Object.entries(data.labels).map(([key, value]) => labelTag(`${key}=${value}`));
-  return [...labels, ...data.subjects.map(subjectTag)];
+  return [...labels, ...data.subjects.map(subjectTag), ...data.ancestors.map(underTag)];
+}
+
+function writeRow(run: RunState, operation: Operation): Pick<Tables['writes'], 'status' | 'fingerprint' | 'rank'> {
+  const {
+    status,
+    calls: [first],
+  } = operation;
+  const counts = !isResolved(operation) || status === 'succeeded' || run.contradicted.has(operation.operationId);
+  return {
+    status,
+    fingerprint: (counts && first?.prepared.write?.fingerprint) || null,
+    rank: isResolved(operation) ? (first?.startedAt ?? 0) : Number.MAX_SAFE_INTEGER,
+  };
 }
 
 function runRow(run: RunState): Tables['runs'] {
@@ -65,6 +83,7 @@ function runRow(run: RunState): Tables['runs'] {
     id: run.id,
     tenant: summary.tenant,
     agent: summary.agent,
+    initiator: run.start.initiator,
     work: summary.work,
     launch_key: run.start.data.launch?.key ?? null,
     started_at: Date.parse(summary.startedAt),

@@ -1,13 +1,12 @@
 import type { Position } from '../../core/protocol.js';
 import {
-  type Actor,
-  type ContentRef,
   type DataOf,
   EVENT_VERSION,
   type EventOf,
   type EventType,
   type JournalEvent,
 } from '../../core/schemas/events.js';
+import type { Actor, ContentRef } from '../../core/schemas/fields.js';
 import { apply, begin } from '../../core/state/fold.js';
 import { headOf, type RunState } from '../../core/state/run.js';
 import { type ContentRow, type Retention, retentions, sealContent } from '../content.js';

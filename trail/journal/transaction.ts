@@ -2,31 +2,58 @@ import { LedgerunError } from '../../core/errors.js';
 import type { Keyring } from '../keys/keyring.js';
 import { outboxRow } from '../outbox.js';
 import { type Connection, insert, type Sql } from '../store/database.js';
+import { consequencesOf } from './consequences.js';
 import { project } from './projections.js';
-import type { Run } from './run-cache.js';
+import type { Run, RunCache } from './run-cache.js';
 import { type Changes, RunWriter, type Writing } from './run-writer.js';
+import { SharedState } from './shared-state.js';
 
 type Start = Parameters<typeof RunWriter.start> extends [Writing, ...infer Rest] ? Rest : never;
 
 /** One database transaction, shared by all the work that was waiting when it began. */
 export class Transaction implements Writing {
   readonly changes: Changes = { events: [], content: [], keys: [], outbox: [] };
+  readonly shared: SharedState;
+  /** All runs that were asked for. One that does not exist is absent, and a damaged one is its error. */
+  readonly runs = new Map<string, Run | Error>();
+  private drawn = 0;
   private readonly written = { events: 0, content: 0, keys: 0, outbox: 0 };
 
   constructor(
     private readonly connection: Connection,
+    private readonly cache: RunCache,
     readonly keyring: Keyring,
     readonly now: number,
-    readonly runs: Map<string, Run | Error>,
-  ) {}
+  ) {
+    this.shared = new SharedState(connection, now, this.changes.outbox);
+  }
 
   /** Grows with every change, so that a caller can tell whether some work changed anything. */
   get size(): number {
     const { events, content, keys, outbox } = this.changes;
-    return events.length + content.length + keys.length + outbox.length;
+    return events.length + content.length + keys.length + outbox.length + this.shared.changes;
   }
 
-  /** One of the runs that this transaction was opened for. */
+  async load(ids: string[]): Promise<void> {
+    const missing = ids.filter((id) => !this.runs.has(id));
+    for (const [id, run] of await this.cache.load(this.connection, missing)) this.runs.set(id, run);
+  }
+
+  /** Those that the parent has not seen end. Whoever writes to one holds the root's lock, as we do. */
+  async children({ state }: RunWriter): Promise<RunWriter[]> {
+    const ids = [...state.children.values()].filter(({ status }) => !status).map(({ runId }) => runId);
+    await this.load(ids);
+    // A damaged run admits nothing anyway, and must not keep its parent from being stopped.
+    return ids.filter((id) => this.runs.has(id) && !(this.runs.get(id) instanceof Error)).map((id) => this.run(id));
+  }
+
+  async descendants(run: RunWriter): Promise<RunWriter[]> {
+    const all = await this.children(run);
+    for (const descendant of all) all.push(...(await this.children(descendant)));
+    return all;
+  }
+
+  /** One of the runs that this transaction was opened for, or an ancestor of one. */
   run(id: string): RunWriter {
     return new RunWriter(found(id, this.runs.get(id)), this);
   }
@@ -35,6 +62,12 @@ export class Transaction implements Writing {
     const writer = RunWriter.start(this, ...start);
     this.runs.set(writer.state.id, writer.run);
     return writer;
+  }
+
+  /** Of all events so far, and of the events that this adds. It is done after each member's work in any case. */
+  async drawConsequences(): Promise<void> {
+    const { events } = this.changes;
+    for (let next = events[this.drawn]; next; next = events[++this.drawn]) await consequencesOf(this, next.event);
   }
 
   /** For a query that must see all that this transaction has done so far. */
@@ -52,6 +85,7 @@ export class Transaction implements Writing {
     await insert(connection, 'outbox', this.unwritten('outbox').map(outboxRow));
     const states = events.map(({ event }) => ({ event, run: found(event.runId, this.runs.get(event.runId)).state }));
     await project(connection, states);
+    await this.shared.flush();
   }
 
   private unwritten<Table extends keyof Changes>(table: Table): Changes[Table] {

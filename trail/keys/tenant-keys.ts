@@ -5,6 +5,17 @@ import type { DataKey, Keyring } from './keyring.js';
 /** Makes digests that match across a tenant's runs, and tell an outsider nothing. */
 export type TenantDigest = (purpose: string, text: string) => string;
 
+/** The same for the same arguments, whatever the order of their keys. */
+export function digestOfValue(digest: TenantDigest, purpose: string, value: unknown): string {
+  return digest(purpose, JSON.stringify(value, sortedKeys) ?? '');
+}
+
+/** Canonical JSON would do, but it refuses the lone surrogates that text from outside can hold. */
+function sortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
 export class TenantKeys {
   private readonly keys = new Map<string, DataKey>();
 

@@ -14,15 +14,22 @@ export interface Tables {
   content: { run_id: string; digest: string; retention: string; sealed: Buffer };
   keys: { owner: string; purpose: string; key_id: string; wrapped: Buffer };
   people: { id: string; tenant: string; name: string; kind: 'person' | 'service' };
-  tokens: { id: string; person_id: string; created_at: number; mac: string };
+  tokens: { id: string; person_id: string; roles: string; created_at: number; mac: string };
   leases: { id: string; expires_at: number };
   outbox: { id: string; run_id: string; kind: string; payload: string; due_at: number; tries: number };
+
+  waiters: { queue: string; run_id: string; wake_on: string; since: number };
+  texts: { call_id: string; ends_at: number; run_id: string; sealed: Buffer };
+
+  /** Meters, breakers and raised budgets, as JSON. They follow from the events of many runs. */
+  shared: { id: string; value: string };
 
   // Projections. They find things; what they find is then read from the events.
   runs: {
     id: string;
     tenant: string;
     agent: string;
+    initiator: string;
     work: string | null;
     launch_key: string | null;
     started_at: number;
@@ -33,5 +40,6 @@ export interface Tables {
   };
   run_tags: { tenant: string; tag: string; run_id: string };
   approvals: { id: string; tenant: string; run_id: string; status: string; expires_at: number };
-  writes: { id: string; tenant: string; run_id: string; status: string };
+  /** Only a write that has or may have taken place has its `fingerprint`. The highest `rank` is the one to go by. */
+  writes: { id: string; tenant: string; run_id: string; status: string; fingerprint: string | null; rank: number };
 }

@@ -1,9 +1,11 @@
+import { ReadableStream } from 'node:stream/web';
 import type {
   LanguageModelV3,
   LanguageModelV3CallOptions,
   LanguageModelV3Content,
   LanguageModelV3GenerateResult,
   LanguageModelV3Prompt,
+  LanguageModelV3StreamPart,
 } from '@ai-sdk/provider';
 
 export interface ScriptedCall {
@@ -59,7 +61,7 @@ export function scriptedModel(script: (ScriptedReply | Replier)[] | Replier): La
     modelId: 'scripted',
     supportedUrls: {},
     doGenerate,
-    doStream: () => Promise.reject(new Error('A scripted model does not stream.')),
+    doStream: async (options) => ({ stream: streamOf(await doGenerate(options)) }),
   };
 }
 
@@ -84,4 +86,22 @@ function contentOf(reply: ScriptedReply, turn: number): LanguageModelV3Content[]
     toolName: tool,
     input: typeof args === 'string' ? args : JSON.stringify(args),
   }));
+}
+
+/** Text comes word by word. */
+function streamOf({
+  content,
+  finishReason,
+  usage,
+}: LanguageModelV3GenerateResult): ReadableStream<LanguageModelV3StreamPart> {
+  const parts = content.flatMap((part): LanguageModelV3StreamPart[] =>
+    part.type === 'text'
+      ? [
+          { type: 'text-start', id: 'text' },
+          ...part.text.split(/(?= )/).map((delta) => ({ type: 'text-delta' as const, id: 'text', delta })),
+          { type: 'text-end', id: 'text' },
+        ]
+      : [part as LanguageModelV3StreamPart],
+  );
+  return ReadableStream.from([...parts, { type: 'finish', finishReason, usage } as const]);
 }

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type Client, createClient, type LaunchRequest, type RunView } from '../../client/index.js';
 import { type Config, defineConfig } from '../../core/definitions/config.js';
+import { DEFAULT_TENANT } from '../../trail/identities.js';
 import { Cleanup } from '../cleanup.js';
 import { type Dev, startDev } from '../dev.js';
 import { createLog } from '../log.js';
@@ -18,6 +19,8 @@ export interface TestRuntimeOptions {
 
 export interface TestRuntime extends Omit<Dev, 'failed'> {
   client: Client;
+  /** A client for someone else, to test roles and quorums. */
+  clientOf(name: string, roles?: string[], tenant?: string): Promise<Client>;
   /** Launches a run, and waits until it has ended or needs a person. */
   run(agent: string, input: LaunchRequest['input'], options?: Partial<LaunchRequest>): Promise<RunView>;
 }
@@ -38,6 +41,11 @@ export function start(config: Config, options: TestRuntimeOptions): Promise<Test
     const client = createClient(dev);
     const run: TestRuntime['run'] = async (agent, input, more) =>
       client.runs.wait((await client.runs.launch({ agent, input, ...more })).id);
-    return { ...dev, client, run, stop: cleanup.stop };
+    const clientOf: TestRuntime['clientOf'] = async (name, roles, tenant = DEFAULT_TENANT) =>
+      createClient({
+        url: dev.url,
+        token: await dev.trail.identities.createToken({ tenant, name, kind: 'person', roles }),
+      });
+    return { ...dev, clientOf, client, run, stop: cleanup.stop };
   });
 }

@@ -1,32 +1,8 @@
 import type { LanguageModelV3GenerateResult, LanguageModelV3Usage } from '@ai-sdk/provider';
-import { isTooDeep } from '../../core/json.js';
-import type { TokenUsage } from '../../core/schemas/events.js';
-import type { Message, Part } from '../../core/schemas/messages.js';
-
-/** A part of a model's reply. Fields that we do not know are kept, and sent back to the provider. */
-export interface ReplyPart {
-  type: string;
-  text?: string;
-  data?: string;
-  providerMetadata?: unknown;
-}
-
-export interface ToolCallPart extends ReplyPart {
-  toolCallId: string;
-  toolName: string;
-  input: string;
-}
-
-/** A model's reply as the trail stores it. */
-export interface StoredReply {
-  content: ReplyPart[];
-  finishReason: string;
-  /** The model and response id that the provider reported. */
-  modelId?: string;
-  responseId?: string;
-  /** The answer, parsed by the agent's `output` schema. */
-  output?: unknown;
-}
+import { isTooDeep } from '../../../core/json.js';
+import type { StoredReply, ToolCallPart } from '../../../core/reply.js';
+import type { TokenUsage } from '../../../core/schemas/fields.js';
+import type { Message, Part } from '../../../core/schemas/messages.js';
 
 export function storedReply({ content, finishReason, response }: LanguageModelV3GenerateResult): StoredReply {
   const ids = new Set<string>();
@@ -40,18 +16,6 @@ export function storedReply({ content, finishReason, response }: LanguageModelV3
     return { ...part, toolCallId };
   });
   return { content: parts, finishReason: finishReason.unified, modelId: response?.modelId, responseId: response?.id };
-}
-
-export function toolCallsOf({ content }: StoredReply): ToolCallPart[] {
-  return content.filter((part): part is ToolCallPart => part.type === 'tool-call');
-}
-
-export function textOf({ content }: StoredReply): string {
-  return content.map((part) => (part.type === 'text' ? part.text : '')).join('');
-}
-
-export function answerOf(reply: StoredReply): unknown {
-  return 'output' in reply ? reply.output : textOf(reply);
 }
 
 /** The reply as the next prompt carries it. Metadata, such as a reasoning signature, goes back as options. */

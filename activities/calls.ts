@@ -1,0 +1,106 @@
+import type { Answer, Attempt, Done, ModelRequest, Reply, Request, ToolRequest, Verdict } from '../core/protocol.js';
+import { answerOf, type StoredReply, type ToolCallPart, toolCallsOf } from '../core/reply.js';
+import type { ContentRef } from '../core/schemas/fields.js';
+import type { Operation } from '../core/state/run.js';
+import type { Catalog } from '../trail/catalog.js';
+import type { Run } from '../trail/journal/run-cache.js';
+import type { Trail } from '../trail/trail.js';
+import { agentIntent, findAgent } from './channels/agent.js';
+import { problemOf, Transcripts } from './channels/model/transcript.js';
+import { modelIntent } from './channels/model.js';
+import { approvalIntent } from './channels/person.js';
+import { type Scene, sceneOf } from './channels/scene.js';
+import { findTool, toolIntent } from './channels/tool.js';
+import type { Intent } from './gate/action.js';
+import type { Gate } from './gate.js';
+import { QuickReads } from './quick-reads.js';
+
+/** Turns what a workflow asks for into an intent for the gate, and the gate's verdict into what the workflow needs. */
+export class Calls {
+  private readonly transcripts = new Transcripts();
+  private readonly quickReads = new QuickReads();
+
+  constructor(
+    private readonly trail: Trail,
+    private readonly gate: Gate,
+    private readonly catalog: Catalog,
+  ) {}
+
+  async model(run: Run, request: Attempt & ModelRequest, signal: AbortSignal): Promise<Verdict<Reply>> {
+    const scene = await sceneOf(this.trail, this.catalog, run);
+    return this.attempt(scene, request, modelIntent(scene, this.transcripts, request), signal, async (operation) => {
+      const calls = operation.status === 'succeeded' ? await callsOf(scene, operation) : [];
+      return {
+        quick: calls.map(({ toolName }) => this.quickReads.has(findTool(scene, toolName))),
+        flawed: operation.error && true,
+      };
+    });
+  }
+
+  async tool(run: Run, request: Attempt & ToolRequest, signal: AbortSignal): Promise<Verdict<Done>> {
+    const { follows, index } = request;
+    const scene = await sceneOf(this.trail, this.catalog, run);
+    const { toolName: name, input: text } = (await callsOf(scene, run.state.operations.get(follows)))[
+      index
+    ] as ToolCallPart;
+    // A child that has started is rejoined, also if a deploy has taken its agent away.
+    const isAgent = findAgent(scene, name) || !findTool(scene, name);
+    const intent = (isAgent ? agentIntent : toolIntent)(scene, { name, text, follows });
+    return this.attempt(scene, request, intent, signal, async () => ({}));
+  }
+
+  async byValue(
+    run: Run,
+    { request, ...attempt }: Attempt & { request: Request },
+    signal: AbortSignal,
+  ): Promise<Verdict<Answer & { quick: boolean }>> {
+    const scene = await sceneOf(this.trail, this.catalog, run);
+    return this.attempt(scene, attempt, this.intentOf(scene, request), signal, async (operation) => {
+      const quick = request.kind === 'tool' && this.quickReads.has(findTool(scene, request.name));
+      const error = await problemOf(scene, operation);
+      // A model's answer that misses its schema is of no use. A write that missed its own has still happened.
+      if (operation.status !== 'succeeded' || (error && request.kind === 'model')) {
+        return { quick, succeeded: false, error, denial: operation.denial };
+      }
+      const result = await scene.content.readOptional(scene.state.id, operation.result);
+      return { quick, result: request.kind === 'model' ? answerOf(result as StoredReply) : result };
+    });
+  }
+
+  private intentOf(scene: Scene, request: Request): Intent {
+    switch (request.kind) {
+      case 'model':
+        return modelIntent(scene, this.transcripts, request);
+      case 'approval':
+        return approvalIntent(scene, request);
+      case 'agent':
+        return agentIntent(
+          scene,
+          { name: request.name, text: JSON.stringify({ task: request.task }) },
+          request.trusted,
+        );
+      case 'tool':
+        return toolIntent(scene, { name: request.name, text: JSON.stringify(request.args ?? {}) });
+    }
+  }
+
+  private async attempt<T>(
+    scene: Scene,
+    { runId, at, step, occurrence, attempt }: Attempt,
+    intent: Intent,
+    signal: AbortSignal,
+    describe: (operation: Operation) => Promise<T>,
+  ): Promise<Verdict<Done & T>> {
+    const verdict = await this.gate.attempt(scene.run, { runId, at, step, occurrence, attempt }, intent, signal);
+    if (verdict.kind !== 'done') return verdict;
+    const operation = (await this.trail.journal.reach(runId, verdict.at))?.state.operations.get(
+      verdict.value.operationId,
+    ) as Operation;
+    if (operation.kind === 'tool') this.quickReads.observe(findTool(scene, operation.name), operation);
+    return { ...verdict, value: { ...verdict.value, ...(await describe(operation)) } };
+  }
+}
+
+async function callsOf({ content, state }: Scene, model: Operation | undefined): Promise<ToolCallPart[]> {
+  return toolCallsOf(await content.read<StoredReply>(state.id, model?.result as ContentRef));
+}

@@ -1,0 +1,30 @@
+import type { Bound } from '../../../core/decisions/cost.js';
+import type { Message } from '../../../core/schemas/messages.js';
+import type { Setup } from './generate.js';
+
+/** What providers add to a prompt when it offers tools. */
+const TOOL_PREAMBLE_TOKENS = 500;
+/** What a file that the provider fetches holds cannot be known. More than this is recorded as an overrun. */
+const LINKED_FILE_TOKENS = 5000;
+
+/** No token is shorter than a byte, and the JSON around each message outweighs a provider's framing of it. */
+export function tokensAtMost(json: string, messages: readonly Message[]): number {
+  const linked = messages.flatMap(filesOf).filter(({ data }) => /^\w+:\/\//.test(data));
+  return Buffer.byteLength(json) + linked.length * LINKED_FILE_TOKENS;
+}
+
+export function setupTokensAtMost(json: string, { tools, responseFormat }: Setup): number {
+  return Buffer.byteLength(json) + (tools || responseFormat ? TOOL_PREAMBLE_TOKENS : 0);
+}
+
+export function outputTokensAtMost({ maxOutputTokens = 0, providerOptions }: Setup): Bound['outputTokens'] {
+  // Anthropic's provider adds the thinking budget to the cap.
+  const thinking = Number(
+    (providerOptions?.anthropic?.thinking as { budgetTokens?: number } | undefined)?.budgetTokens,
+  );
+  return maxOutputTokens + (Number.isSafeInteger(thinking) && thinking > 0 ? thinking : 0);
+}
+
+export function filesOf(message: Message): { data: string }[] {
+  return Array.isArray(message.content) ? message.content.filter((part) => 'data' in part) : [];
+}

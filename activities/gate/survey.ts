@@ -1,0 +1,67 @@
+import type { Surroundings } from '../../core/decisions/admission.js';
+import type { Breaker } from '../../core/decisions/breaker.js';
+import { tenantLimits } from '../../core/definitions/limits.js';
+import type { OperationRef } from '../../core/schemas/fields.js';
+import { shared } from '../../core/state/charges.js';
+import type { Operation, RunState } from '../../core/state/run.js';
+import { runAccount, tenantAccount } from '../../trail/acts/accounts.js';
+import type { Transaction } from '../../trail/journal/transaction.js';
+import type { Trail } from '../../trail/trail.js';
+import type { Next, Passage } from './passage.js';
+import { breakerName, sharingOf, slotsOf } from './sharing.js';
+
+type Inquiry = Extract<Next, { kind: 'inquire' }>;
+
+/** Reads what bears on a call from outside its run, or says what must first be learnt outside the transaction. */
+export async function survey(
+  trail: Trail,
+  transaction: Transaction,
+  run: RunState,
+  passage: Passage,
+): Promise<Surroundings | Inquiry> {
+  const { tenant, limits, action } = passage;
+  const { metered, credential } = sharingOf(passage);
+  const around: Surroundings = { accounts: [], slots: [] };
+  const addSlots = async (queue: string, limit: number | undefined): Promise<void> => {
+    if (limit !== undefined) around.slots.push({ queue, limit, open: (await transaction.shared.meter(queue)).open });
+  };
+
+  for (const id of [run.id, ...run.start.data.ancestors])
+    around.accounts.push(await runAccount(transaction, transaction.run(id).state));
+  if (metered) {
+    const account = await tenantAccount(transaction, limits, tenant);
+    if (account) around.accounts.push(account);
+    await addSlots(shared.tenant(tenant), tenantLimits(limits, tenant)?.concurrency);
+  }
+  if (credential) {
+    const queue = breakerName(credential.key);
+    around.breaker = { queue, state: await transaction.shared.get<Breaker>(queue) };
+    if (around.breaker.state && !credential.watched)
+      return { kind: 'inquire', inquire: async () => ({ credentialIsFailing: true }) };
+    if (credential.capped) await addSlots(shared.credential(credential.key), slotsOf(limits, action.externalPrincipal));
+  }
+
+  const isFirstCall = !run.operations.get(passage.operationId)?.calls.length;
+  const ref = action.write && isFirstCall ? await findEarlier(transaction, action.write.fingerprint) : undefined;
+  if (!ref) return around;
+  // The earlier write's run must be locked too, so that it cannot end unheard between this look and our joining its queue.
+  const known = passage.earlier?.ref.operationId === ref.operationId ? passage.earlier : undefined;
+  const operation = known && transaction.run(ref.runId).state.operations.get(ref.operationId);
+  if (!operation || operation.status !== known.status)
+    return { kind: 'inquire', inquire: () => readEarlier(trail, ref) };
+  const sameArgs = operation.calls[0]?.prepared.write?.args === action.argsDigest;
+  return { ...around, earlier: { ref, status: operation.status, sameArgs } };
+}
+
+async function findEarlier(transaction: Transaction, fingerprint: string): Promise<OperationRef | undefined> {
+  const query = (await transaction.query()).selectFrom('writes').select(['run_id as runId', 'id as operationId']);
+  return query.where('fingerprint', '=', fingerprint).orderBy('rank', 'desc').limit(1).executeTakeFirst();
+}
+
+async function readEarlier({ journal, content }: Trail, ref: OperationRef): Promise<Partial<Passage>> {
+  const { status, result } = await journal.read(ref.runId, (run) => ({
+    ...(run.operations.get(ref.operationId) as Operation),
+  }));
+  if (!status) throw new Error('The list of writes names an operation that the journal lacks.');
+  return { earlier: { ref, status, result: result && (await content.readJson(ref.runId, result)) } };
+}

@@ -1,0 +1,112 @@
+import { z } from 'zod';
+
+export const text = z.string();
+export const count = z.int().nonnegative();
+export const time = z.iso.datetime();
+
+/** Points to encrypted content. The digest is salted, and the salt is stored with the content. */
+export const contentRef = z.strictObject({ digest: text, bytes: count });
+
+export const actor = z.strictObject({
+  kind: z.enum(['person', 'service', 'agent', 'runtime', 'unauthenticated']),
+  id: text,
+});
+
+export const effect = z.enum(['read', 'reversible', 'irreversible']);
+export const ending = z.enum(['succeeded', 'not-executed', 'rejected', 'perhaps-executed']);
+export const budgetLimit = z.enum(['steps', 'tokens', 'usd', 'time', 'errors']);
+
+/** Money is counted in billionths of a dollar, so that sums are exact and the cheapest token has a price. */
+export const amounts = z.strictObject({ steps: count, tokens: count, nanoUsd: count, timeMs: count, errors: count });
+/** A limit that is absent does not apply. */
+export const budget = amounts.partial();
+/** `nanoUsd` is null if no price is known. */
+export const cost = z.strictObject({ tokens: count, nanoUsd: count.nullable() });
+/** Billionths of a dollar for a million tokens. */
+export const rate = z.strictObject({ input: count, output: count, cacheRead: count, cacheWrite: count });
+
+export const tokenUsage = z.strictObject({
+  inputTokens: count,
+  outputTokens: count,
+  cacheReadTokens: count,
+  cacheWriteTokens: count,
+  reasoningTokens: count,
+});
+
+export const errorCategory = z.enum([
+  'aborted',
+  'conflict',
+  'connection',
+  'content_filter',
+  'context_overflow',
+  'invalid_request',
+  'lease_expired',
+  'lost_worker',
+  'not_found',
+  'output_limit',
+  'permission_denied',
+  'rate_limit',
+  'schema',
+  'server_error',
+  'timeout',
+  'tool_error',
+  'unexpected',
+]);
+
+export const denialReason = z.enum([
+  'schema',
+  'unknown_tool',
+  'definition',
+  'policy',
+  'unpriced',
+  'denied',
+  'withdrawn',
+  'expired',
+  'revoked',
+  'ended',
+  'unsafe_retry',
+]);
+
+export const versions = z.strictObject({
+  runtime: text,
+  code: text,
+  agent: text,
+  skills: z.record(text, text),
+  model: text.optional(),
+  tool: text.optional(),
+});
+
+export const waitReason = z.enum(['approval', 'settlement', 'budget', 'breaker', 'message']);
+export const queueCause = z.enum(['reservation', 'concurrency', 'breaker', 'write_in_flight', 'write_unknown']);
+export const operationKind = z.enum(['model', 'tool', 'agent']);
+
+/** Who may approve: `quorum` persons, each with one of `roles`, or with the role `approver` if it is empty. */
+export const terms = z.strictObject({ roles: z.array(text), quorum: z.int().positive(), notInitiator: z.boolean() });
+export const operationRef = z.strictObject({ runId: text, operationId: text });
+
+/** `task` is the operation that started the child. What one agent tells another is a claim, never an order of ours. */
+export const agentMessage = z.strictObject({
+  sender: z.strictObject({ runId: text, agent: text }),
+  receiver: z.strictObject({ runId: text, agent: text }),
+  task: text,
+  trust: z.enum(['untrusted', 'trusted']),
+});
+
+export type ContentRef = z.infer<typeof contentRef>;
+export type Actor = z.infer<typeof actor>;
+export type Effect = z.infer<typeof effect>;
+export type Ending = z.infer<typeof ending>;
+export type Amounts = z.infer<typeof amounts>;
+export type Budget = z.infer<typeof budget>;
+export type BudgetLimit = z.infer<typeof budgetLimit>;
+export type Cost = z.infer<typeof cost>;
+export type Rate = z.infer<typeof rate>;
+export type TokenUsage = z.infer<typeof tokenUsage>;
+export type ErrorCategory = z.infer<typeof errorCategory>;
+export type DenialReason = z.infer<typeof denialReason>;
+export type Versions = z.infer<typeof versions>;
+export type WaitReason = z.infer<typeof waitReason>;
+export type QueueCause = z.infer<typeof queueCause>;
+export type Terms = z.infer<typeof terms>;
+export type OperationRef = z.infer<typeof operationRef>;
+export type AgentMessage = z.infer<typeof agentMessage>;

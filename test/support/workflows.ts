@@ -1,0 +1,41 @@
+import { condition, defineSignal, setHandler, sleep } from '@temporalio/workflow';
+import { defineWorkflow, OperationFailed } from 'ledgerun/workflow';
+
+function signalled(name) {
+  let count = 0;
+  setHandler(defineSignal(name), () => void count++);
+  return () => condition(() => count > 0);
+}
+
+export const values = defineWorkflow(async (run) => {
+  const { input, context } = await run.start();
+  const large = await run.tool('read', { text: input });
+  const typed = await run.model(input, { schema: { type: 'object', properties: { echo: { type: 'string' } }, required: ['echo'] } });
+  const failure = await run.tool('missing', {}).catch((error) => error instanceof OperationFailed && error.denial);
+  if (context === 'throw') throw new Error(`Gave up on ${input}`);
+  return { length: large.length, typed, failure, answer: await run.approve({ summary: input, roles: ['legal'] }) };
+});
+
+export const rollsOver = defineWorkflow(async (run) => {
+  await run.tool('pay', { amount: 1 });
+  if (!run.state) {
+    await run.continueAsNew({ child: await run.startAgent('child', 'Go.'), first: await run.message('ready') });
+  }
+  return [run.state.first, await run.message(), await run.join(run.state.child)];
+});
+
+/** Its branches take their steps in an order that a signal decides. */
+export const branches = defineWorkflow(async (run) => {
+  const [swapped, go] = [signalled('swap'), signalled('go')];
+  const isSwapped = await Promise.race([swapped().then(() => true), go().then(() => false)]);
+  const work = [() => run.tool('pay', { amount: 1 }), () => run.agent('child', 'Go.'), () => run.tool('pay', { amount: 2 })];
+  const results = await Promise.all((isSwapped ? work.toReversed() : work).map((step) => step()));
+  const again = await run.tool('pay', { amount: 1 });
+  await run.approve({ summary: 'Finish?' });
+  return [...(isSwapped ? results.toReversed() : results), again];
+});
+
+export const sleeps = defineWorkflow(async (run) => {
+  await run.startAgent('child', 'Go.');
+  if ((await run.start()).input === 'Sleep.') await sleep('1h');
+});

@@ -1,0 +1,69 @@
+import type { JournalEvent } from '../../core/schemas/events.js';
+import { shared, sharedCharges } from '../../core/state/charges.js';
+import { type Call, callOf, isResolved, type Operation, type RunState, waitsOf } from '../../core/state/run.js';
+import { revoke } from '../acts/revoke.js';
+import { RUNTIME, type RunWriter } from './run-writer.js';
+import type { Transaction } from './transaction.js';
+
+/**
+ * What an event means beyond its own run, done in the same commit: it moves shared meters, frees what others
+ * wait for, ends descendants, and tells a parent what its child waits for.
+ */
+export async function consequencesOf(transaction: Transaction, event: JournalEvent): Promise<void> {
+  const run = transaction.run(event.runId);
+  const { state } = run;
+  for (const [account, change] of sharedCharges(state, event)) await transaction.shared.charge(account, change);
+  if (event.type === 'call.finished') {
+    for (const queue of freedBy(state, callOf(state, event.data) as Call))
+      await transaction.shared.release(queue, 'first');
+  }
+  const operation = 'operationId' in event.data ? state.operations.get(event.data.operationId ?? '') : undefined;
+  if (operation && endsWait(operation)) await transaction.shared.release(shared.write(operation.operationId), 'all');
+  if (event === state.end?.event) await afterEnd(transaction, run, event);
+  const [parent] = state.start.data.ancestors;
+  if (parent) tellParent(transaction.run(parent), state, event);
+}
+
+/** The queues in which someone may wait for what this call held. */
+function freedBy(run: RunState, { prepared }: Call): string[] {
+  const { ancestors } = run.start.data;
+  const mayBeWaitedFor = run.children.size > 0 || [...run.unresolved].some(({ queued }) => queued);
+  return [
+    ...(mayBeWaitedFor ? [run.id, ...ancestors] : ancestors).map(shared.tree),
+    ...(prepared.metered ? [shared.tenant(run.start.tenant)] : []),
+    ...(prepared.credential?.capped ? [shared.credential(prepared.credential.key)] : []),
+  ];
+}
+
+/** Whether a write has reached a state that the same write, waiting behind it, must hear of. */
+function endsWait(operation: Operation): boolean {
+  return operation.calls[0]?.prepared.write !== undefined && (isResolved(operation) || operation.status === 'unknown');
+}
+
+async function afterEnd(transaction: Transaction, run: RunWriter, event: JournalEvent): Promise<void> {
+  for (const operation of run.state.operations.values()) {
+    const { status, queued, operationId } = operation;
+    if (status !== 'abandoned' && status !== 'unknown') continue;
+    if (endsWait(operation)) await transaction.shared.release(shared.write(operationId), 'all');
+    if (!queued) continue;
+    await transaction.shared.leave(queued.queue, run.state.id);
+    // It may have been woken already, and must not take its turn with it.
+    await transaction.shared.release(queued.queue, 'first');
+  }
+  const actor = event.type === 'run.revoked' ? event.actor : RUNTIME;
+  for (const child of await transaction.children(run)) await revoke(transaction, child, 'parent', actor);
+}
+
+function tellParent(parent: RunWriter, run: RunState, event: JournalEvent): void {
+  const known = parent.state.children.get(run.id);
+  if (!known || parent.state.end) return;
+  const waits = waitsOf(run);
+  // Each new request is passed up, so that whoever follows the root hears of it.
+  const asks =
+    event.type === 'approval.requested' ||
+    (event.type === 'child.waiting' && event.data.waitingFor.includes('approval'));
+  if (asks || waits.needsPerson !== known.needsPerson || waits.waitingFor.join() !== known.waitingFor.join()) {
+    parent.append('child.waiting', { childId: run.id, ...waits }, {});
+  }
+  if (event === run.end?.event) parent.enqueue({ kind: 'signal', name: 'wake', wake: { on: known.operationId } });
+}

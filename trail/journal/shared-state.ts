@@ -1,0 +1,84 @@
+import { addTo, emptyMeter, type Meter } from '../../core/state/charges.js';
+import { type OutboxItem, outboxItem } from '../outbox.js';
+import { type Connection, insert, slices } from '../store/database.js';
+
+/**
+ * What runs share, inside one transaction: meters, breakers, a tenant's raised budget, and the queues of
+ * operations that wait for any of those. Whoever changes one of them holds the lock of its name.
+ */
+export class SharedState {
+  /** Grows with every change. */
+  changes = 0;
+  private readonly values = new Map<string, unknown>();
+  private readonly dirty = new Set<string>();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly now: number,
+    private readonly outbox: OutboxItem[],
+  ) {}
+
+  async get<T>(name: string): Promise<T | undefined> {
+    if (!this.values.has(name)) {
+      const [row] = await this.connection.execute<{ value: string }>('select value from shared where id = ?', [name]);
+      this.values.set(name, row && JSON.parse(row.value));
+    }
+    return this.values.get(name) as T | undefined;
+  }
+
+  set(name: string, value: object | undefined): void {
+    this.values.set(name, value);
+    this.dirty.add(name);
+    this.changes++;
+  }
+
+  async meter(account: string): Promise<Meter> {
+    return { ...emptyMeter, ...(await this.get<Meter>(`meter:${account}`)) };
+  }
+
+  async charge(account: string, change: Partial<Meter>): Promise<void> {
+    if (Object.values(change).some(Boolean)) this.set(`meter:${account}`, addTo(await this.meter(account), change));
+  }
+
+  /** `on` is what the run's workflow will be woken for. */
+  async join(queue: string, runId: string, on: string, since: number): Promise<void> {
+    this.changes++;
+    const statement = 'insert into waiters (queue, run_id, wake_on, since) values (?, ?, ?, ?) on conflict do nothing';
+    await this.connection.execute(statement, [queue, runId, on, since]);
+  }
+
+  async leave(queue: string, runId: string, on?: string): Promise<void> {
+    this.changes++;
+    const statement = `delete from waiters where queue = ? and run_id = ? ${on ? 'and wake_on = ?' : ''}`;
+    await this.connection.execute(statement, on ? [queue, runId, on] : [queue, runId]);
+  }
+
+  /** Wakes those who have waited longest. One who still cannot go on joins again. */
+  async release(queue: string, who: 'first' | 'all'): Promise<void> {
+    const first =
+      'and (run_id, wake_on) in (select run_id, wake_on from waiters where queue = ? order by since limit 1)';
+    const woken = await this.connection.execute<{ run_id: string; wake_on: string }>(
+      `delete from waiters where queue = ? ${who === 'first' ? first : ''} returning run_id, wake_on`,
+      who === 'first' ? [queue, queue] : [queue],
+    );
+    for (const { run_id, wake_on } of woken) {
+      this.outbox.push(outboxItem(run_id, { kind: 'signal', name: 'wake', wake: { on: wake_on } }, this.now));
+    }
+  }
+
+  async flush(): Promise<void> {
+    if (this.dirty.size === 0) return;
+    const names = [...this.dirty];
+    const kept = names.filter((id) => this.values.get(id) !== undefined);
+    this.dirty.clear();
+    await insert(
+      this.connection,
+      'shared',
+      kept.map((id) => ({ id, value: JSON.stringify(this.values.get(id)) })),
+      ['value'],
+    );
+    for (const gone of slices(names.filter((id) => this.values.get(id) === undefined))) {
+      await this.connection.sql.deleteFrom('shared').where('id', 'in', gone).execute();
+    }
+  }
+}

@@ -1,0 +1,52 @@
+import type { Config } from '../core/definitions/config.js';
+import type { Log } from '../core/log.js';
+import { createApp } from '../server/app.js';
+import type { Listener } from '../server/listen.js';
+import { Courier } from '../service/courier.js';
+import { type Temporal, temporalCouriers } from '../service/temporal.js';
+import { catalogOf } from '../trail/catalog.js';
+import { Trail, type TrailLocation } from '../trail/trail.js';
+import { RUNTIME_VERSION } from '../trail/versions.js';
+import type { Cleanup } from './cleanup.js';
+import { logEvents } from './log.js';
+import { repeat } from './repeat.js';
+import { type Engine, startEngine } from './temporal/engine.js';
+
+export interface HostOptions {
+  config: Config;
+  store: TrailLocation;
+  /** Default: one named after the store, so that two stores on one Temporal never take each other's work. */
+  taskQueue?: string;
+  /** Whether this process runs workflows and makes calls. */
+  work: boolean;
+  /** Where this process serves the API, if it does. */
+  listener?: Listener;
+  log: Log;
+}
+
+const OUTBOX_POLL_MS = 500;
+
+/** All of a ledgerun process but Temporal's worker, which may be ours or a team's own. */
+export async function startHost(
+  options: HostOptions,
+  client: Temporal['client'],
+  cleanup: Cleanup,
+): Promise<{ trail: Trail; temporal: Temporal; engine?: Engine }> {
+  const { work, listener, log } = options;
+  const catalog = catalogOf(options.config);
+  const trail = await Trail.open(options.store);
+  cleanup.add(() => trail.close());
+  trail.journal.subscribe((changes) => logEvents(log, changes));
+
+  const temporal = { client, taskQueue: options.taskQueue ?? `ledgerun-${trail.id}`, eager: work };
+  const service = { trail, catalog };
+  const engine = work ? await startEngine(service, temporal, log, cleanup) : undefined;
+  const courier = new Courier(trail, { ...temporalCouriers(trail, temporal), ...engine?.couriers }, log);
+  cleanup.add(repeat('read the outbox', OUTBOX_POLL_MS, log, () => courier.deliverDue()));
+  cleanup.add(() => courier.stop());
+  if (listener) {
+    listener.serve(createApp(service, RUNTIME_VERSION, log));
+    cleanup.add(() => listener.close());
+  }
+  return { trail, temporal, engine };
+}

@@ -1,0 +1,151 @@
+import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import type { ApprovalRule } from '../core/definitions/approval.js';
+import type { AnyTool, RunInfo } from '../core/definitions/tool.js';
+import type { AgentStart, Answer, Request } from '../core/protocol.js';
+import type { RunInput } from '../core/schemas/messages.js';
+import type { Steps } from './agent-loop.js';
+import type { Session } from './session.js';
+import { type Counts, Tally } from './tally.js';
+
+export interface WorkflowInput<State = unknown> extends AgentStart {
+  /** What the execution before handed on. */
+  state?: State;
+  counts?: Counts;
+}
+
+/** An operation that failed or was not allowed. Uncaught, it fails the run. */
+export class OperationFailed extends ApplicationFailure {
+  readonly operationId: string;
+  /** Set if the call was not made: `denied`, `expired`, `withdrawn`, `policy`, `schema` and so on. */
+  readonly denial: string | undefined;
+
+  constructor({ operationId, error, denial }: Answer) {
+    super(error, 'OperationFailed', true);
+    this.operationId = operationId;
+    this.denial = denial;
+  }
+}
+
+export interface Question extends Pick<ApprovalRule, 'roles' | 'quorum' | 'notInitiator' | 'expires'> {
+  summary: string;
+  details?: unknown;
+}
+
+/** A sub-agent that has been started. It is JSON, so it can be carried across a continue-as-new. */
+export interface Started {
+  step: string;
+  occurrence: number;
+  request: Request;
+}
+
+type Named<Tools, Name> = string extends (Tools & AnyTool)['name'] ? AnyTool : Extract<Tools, { name: Name }>;
+type ArgsOf<Tool> = Tool extends { input: { '~standard': { types?: { input: infer Args } | undefined } } }
+  ? Args
+  : unknown;
+type ResultOf<Tool> = Tool extends { run(...args: never[]): infer Result } ? Awaited<Result> : unknown;
+
+/** A run, as its workflow sees it. Each method passes the gate, and waits out its retries, approvals and pauses. */
+export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
+  readonly id: string;
+  /** What `checkpoint` or `continueAsNew` handed on, if this execution is not the run's first. */
+  readonly state: State | undefined;
+  private readonly tally: Tally;
+  private readonly quick = new Set<string>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly input: WorkflowInput<State>,
+  ) {
+    this.id = input.runId;
+    this.state = input.state;
+    this.tally = new Tally(input.counts);
+  }
+
+  /** The run's input, and what its launcher vouched for. */
+  start(): Promise<RunInfo & { input: RunInput }> {
+    return this.session.perform('readStart', {}, true) as Promise<RunInfo & { input: RunInput }>;
+  }
+
+  /** The result is what JSON keeps of the tool's. */
+  tool<Name extends Tools['name']>(
+    name: Name,
+    args: ArgsOf<Named<Tools, Name>>,
+  ): Promise<ResultOf<Named<Tools, Name>>> {
+    return this.join(this.plan({ kind: 'tool', name, args }));
+  }
+
+  /** One call of the agent's model, without tools. With a JSON Schema, the answer is an object that fits it. */
+  model<Answer = string>(
+    input: RunInput,
+    options: { instructions?: string; schema?: Record<string, unknown> } = {},
+  ): Promise<Answer> {
+    return this.join(this.plan({ kind: 'model', input, instructions: options.instructions, schema: options.schema }));
+  }
+
+  /** Asks a person. A denial and an expiry are answers, not errors. */
+  async approve({ summary, details, ...rule }: Question): Promise<{ approved: boolean; reason?: string }> {
+    const answer = await this.ask(this.plan({ kind: 'approval', summary, details, rule }));
+    if (!answer.succeeded && !['denied', 'expired', 'withdrawn'].includes(answer.denial ?? ''))
+      throw new OperationFailed(answer);
+    return { approved: answer.succeeded, reason: answer.error };
+  }
+
+  /** Runs one of the agent's sub-agents. `trusted` records that no model wrote any of the task. */
+  agent<Answer = string>(name: string, task: string, { trusted }: { trusted?: boolean } = {}): Promise<Answer> {
+    return this.join(this.plan({ kind: 'agent', name, task, trusted }));
+  }
+
+  /** Starts a sub-agent, to be joined later. One that is still running when the run ends is revoked. */
+  async startAgent(name: string, task: string, { trusted }: { trusted?: boolean } = {}): Promise<Started> {
+    const started = this.plan({ kind: 'agent', name, task, trusted });
+    await this.session.perform('call', started, false, () => ({ operationId: '', succeeded: true, quick: false }));
+    return started;
+  }
+
+  async join<Answer = string>(started: Started): Promise<Answer> {
+    const answer = await this.ask(started);
+    if (!answer.succeeded) throw new OperationFailed(answer);
+    return answer.result as Answer;
+  }
+
+  /** In a conversation: shows `output` as the answer so far, and gives the next message, or null at the end. */
+  async message(output?: unknown): Promise<string | null> {
+    const request = { index: this.tally.nextMessage(), output, withText: true };
+    return (await this.session.perform('receiveMessage', request, true))?.text ?? null;
+  }
+
+  /** Continues as new with `state` if Temporal finds the history long, and else returns. */
+  async checkpoint(state: State): Promise<void> {
+    if (workflowInfo().continueAsNewSuggested) await this.continueAsNew(state);
+  }
+
+  /** Starts the workflow anew with `state`. Budgets, approvals, step numbers, messages and children stay the run's. */
+  continueAsNew(state: State): Promise<void> {
+    return this.session.continueAsNew(() => ({ ...this.input, state, counts: this.tally.counts }));
+  }
+
+  /** The same operations by reference, which keeps transcripts out of history. The built-in loop is written on these. */
+  get steps(): Steps {
+    const { session, input } = this;
+    return {
+      model: (step, request) => session.perform('callModel', { step, ...request }, false),
+      tool: (step, request, quick) => session.perform('callTool', { step, ...request }, quick),
+      message: async (index, answer) => (await session.perform('receiveMessage', { index, answer }, true))?.id ?? null,
+      checkpoint: (state) => {
+        session.restartWith = { ...input, state };
+        return session.restartIfLong();
+      },
+    };
+  }
+
+  private plan(request: Request): Started {
+    return { ...this.tally.next(JSON.stringify(request)), request };
+  }
+
+  private async ask({ step, occurrence, request }: Started): Promise<Answer> {
+    const name = request.kind === 'tool' ? request.name : '';
+    const answer = await this.session.perform('call', { step, occurrence, request }, this.quick.has(name));
+    this.quick[answer.quick ? 'add' : 'delete'](name);
+    return answer;
+  }
+}
