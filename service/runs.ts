@@ -21,7 +21,8 @@ export interface Snapshot extends Pick<RunState, 'usage' | 'output' | 'pause' | 
 export function snapshot(run: RunState): Snapshot {
   return {
     summary: summarize(run),
-    hasChildren: run.children.size > 0, usage: { ...run.usage },
+    hasChildren: run.children.size > 0,
+    usage: { ...run.usage },
     output: run.output,
     pause: run.pause,
     end: run.end,

@@ -1,4 +1,3 @@
-import { versionOf } from '../../trail/versions.js';
 import { parseArguments } from '../../core/arguments.js';
 import type { Refusal } from '../../core/decisions/admission.js';
 import { priceOf } from '../../core/decisions/cost.js';
@@ -11,6 +10,7 @@ import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import { type Operation, rootOf } from '../../core/state/run.js';
 import { digestOfValue } from '../../trail/keys/tenant-keys.js';
+import { versionOf } from '../../trail/versions.js';
 import type { Action, Intent, Storable } from '../gate/action.js';
 import { scrubText } from '../gate/scrub.js';
 import { callFunction } from './function.js';
@@ -99,7 +99,12 @@ async function withRules(
   try {
     const policy = await timely(policyOf(tool, args, info));
     if ('denial' in policy) return refuse(action, 'policy', `The call was denied by policy: ${policy.denial}`);
-    const ruled = { ...action, ...policy, rule: policy.requirement && versionOf(policy.requirement.rule), reserve: { tokens: 0, nanoUsd: priceOf(tool, args, info) } };
+    const ruled = {
+      ...action,
+      ...policy,
+      rule: policy.requirement && versionOf(policy.requirement.rule),
+      reserve: { tokens: 0, nanoUsd: priceOf(tool, args, info) },
+    };
     if (!isWrite && !policy.requirement) return ruled;
 
     const argsDigest = digestOfValue(digest, 'arguments', JSON.parse(json));

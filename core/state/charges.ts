@@ -47,7 +47,12 @@ export function spentBy(run: RunState, event: JournalEvent): Partial<Meter> {
   if (event.type === 'call.denied' && ['schema', 'unknown_tool'].includes(event.data.reason)) spent.errors = 1;
   if (event.type !== 'call.finished') return spent;
   const { cost, error, outage } = event.data;
-  return { tokens: cost.tokens, nanoUsd: cost.nanoUsd ?? 0, unpriced: Number(cost.nanoUsd === null), errors: Number(error !== undefined && !outage) };
+  return {
+    tokens: cost.tokens,
+    nanoUsd: cost.nanoUsd ?? 0,
+    unpriced: Number(cost.nanoUsd === null),
+    errors: Number(error !== undefined && !outage),
+  };
 }
 
 export function heldBy({ prepared: { reserved } }: Call, sign: 1 | -1): Partial<Meter> {

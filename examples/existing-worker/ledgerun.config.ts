@@ -31,12 +31,21 @@ const registry = {
 // Scripts stand in for models, so that this runs without an API key.
 const checker = defineAgent({
   name: 'checker',
-  model: scriptedModel([({ input }) => ({ tool: 'look_up', args: { name: input } }), ({ results }) => String(results[0])]),
+  model: scriptedModel([
+    ({ input }) => ({ tool: 'look_up', args: { name: input } }),
+    ({ results }) => String(results[0]),
+  ]),
   tools: aiSdkTools(registry, { look_up: { effect: 'read' } }),
 });
 
 export default defineConfig({
   agents: [
-    defineAgent({ name: 'invoices', workflow: 'settleInvoice', model: scriptedModel(['office supplies']), tools: [readInvoice, payInvoice], agents: [checker] }),
+    defineAgent({
+      name: 'invoices',
+      workflow: 'settleInvoice',
+      model: scriptedModel(['office supplies']),
+      tools: [readInvoice, payInvoice],
+      agents: [checker],
+    }),
   ],
 });

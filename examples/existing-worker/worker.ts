@@ -17,7 +17,12 @@ const worker = await Worker.create({
 });
 
 // A real deployment makes its tokens with `ledgerun tokens create`.
-const token = await ledgerun.trail?.identities.createToken({ tenant: 'default', name: 'clerk', kind: 'person', roles: ['approver'] });
+const token = await ledgerun.trail?.identities.createToken({
+  tenant: 'default',
+  name: 'clerk',
+  kind: 'person',
+  roles: ['approver'],
+});
 console.log(`export LEDGERUN_URL=${ledgerun.url} LEDGERUN_TOKEN=${token}`);
 await worker.run();
 await connection.close();

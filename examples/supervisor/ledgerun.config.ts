@@ -28,7 +28,8 @@ const refund = defineTool({
   input,
   // A second run on the same ticket gets the first one's result, and refunds nothing.
   key: ({ order }) => order,
-  approval: ({ order }, { context }) => (orderOf(order, context).usd > 1000 ? { roles: ['finance'], quorum: 2 } : 'call'),
+  approval: ({ order }, { context }) =>
+    orderOf(order, context).usd > 1000 ? { roles: ['finance'], quorum: 2 } : 'call',
   summary: ({ order }) => `Refund order ${order}`,
   preview: ({ order }, { context }) => `$${orderOf(order, context).usd} goes back to the customer's card.`,
   wayBack: 'Charge the card again, with the consent of the customer.',
@@ -41,8 +42,19 @@ const refund = defineTool({
 // Scripts stand in for models, so that this runs without an API key.
 const usesOne = (tool: string) => scriptedModel([{ tool, args: { order: '17' } }, ({ results }) => String(results[0])]);
 
-const shipping = defineAgent({ name: 'shipping', description: 'Finds out what became of a shipment.', model: usesOne('track'), tools: [track] });
-const billing = defineAgent({ name: 'billing', description: 'Refunds orders.', model: usesOne('refund'), tools: [refund], budget: { steps: 5 } });
+const shipping = defineAgent({
+  name: 'shipping',
+  description: 'Finds out what became of a shipment.',
+  model: usesOne('track'),
+  tools: [track],
+});
+const billing = defineAgent({
+  name: 'billing',
+  description: 'Refunds orders.',
+  model: usesOne('refund'),
+  tools: [refund],
+  budget: { steps: 5 },
+});
 
 const supervisor = defineAgent({
   name: 'supervisor',

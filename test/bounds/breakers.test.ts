@@ -5,9 +5,15 @@ import { agent, latch, onBothStores, pay, report, test } from '../support/runtim
 import { startVendor, vendorTool } from '../support/vendor.js';
 
 const reading = (fields) => vendorTool({}, { effect: 'read', run: () => 'pending', ...fields });
-const until = (turns, reply) => ({ turn }) => (turn < turns ? reply(turn) : 'Done.');
+const until =
+  (turns, reply) =>
+  ({ turn }) =>
+    turn < turns ? reply(turn) : 'Done.';
 
-test('the same error again and again pauses the run with the evidence, until a person resumes it', async ({ start, expect }) => {
+test('the same error again and again pauses the run with the evidence, until a person resumes it', async ({
+  start,
+  expect,
+}) => {
   const vendor = await startVendor(404);
   const runtime = await start(agent(vendorTool(vendor), until(7, pay)));
   const { id, waitingFor, pause } = await runtime.run('agent', 'Go.');
@@ -35,20 +41,33 @@ onBothStores('shared by all workers', (database) => {
   async function cluster(fixtures, config) {
     const started = await startCluster(fixtures, config, await database());
     await Promise.all([started.addWorker(), started.addWorker()]);
-    const launch = (count) => Promise.all(Array.from({ length: count }, () => started.client.runs.launch({ agent: 'agent', input: 'Go.' })));
+    const launch = (count) =>
+      Promise.all(Array.from({ length: count }, () => started.client.runs.launch({ agent: 'agent', input: 'Go.' })));
     return { ...started, launch };
   }
 
-  test("an outage opens one breaker: runs wait without spending attempts, and go on by themselves", async ({ defer, folder, expect }) => {
+  test('an outage opens one breaker: runs wait without spending attempts, and go on by themselves', async ({
+    defer,
+    folder,
+    expect,
+  }) => {
     const [probing, recovered] = [latch(), latch()];
-    const provider = await startProvider((_, number) => (number <= 7 ? [503, { error: { message: 'Down.' } }] : (probing.open() ?? recovered.opened)));
+    const provider = await startProvider((_, number) =>
+      number <= 7 ? [503, { error: { message: 'Down.' } }] : (probing.open() ?? recovered.opened),
+    );
     const model = createOpenAICompatible({ name: 'local', ...provider })('m');
-    const { launch, ended, client } = await cluster({ defer, folder }, [agent([], [], { model, retry: { attempts: 5, delay: 1 } })]);
+    const { launch, ended, client } = await cluster({ defer, folder }, [
+      agent([], [], { model, retry: { attempts: 5, delay: 1 } }),
+    ]);
     const [first] = await launch(1);
     await probing.opened;
     const others = await launch(20);
     await expect.poll(async () => (await client.runs.list({ status: 'waiting' })).runs).toHaveLength(20);
-    expect(await client.runs.get(others[0].id)).toMatchObject({ waitingFor: ['breaker'], needsPerson: false, usage: { calls: 0 } });
+    expect(await client.runs.get(others[0].id)).toMatchObject({
+      waitingFor: ['breaker'],
+      needsPerson: false,
+      usage: { calls: 0 },
+    });
     expect(provider.requests).toHaveLength(8);
 
     recovered.open(chatCompletion('Hi.'));
@@ -56,10 +75,16 @@ onBothStores('shared by all workers', (database) => {
     expect(provider.requests).toHaveLength(28);
   });
 
-  test("a rate limit holds every run's calls on that account until its time is up", async ({ defer, folder, expect }) => {
+  test("a rate limit holds every run's calls on that account until its time is up", async ({
+    defer,
+    folder,
+    expect,
+  }) => {
     const times = [];
     const vendor = await startVendor(() => (times.push(Date.now()) === 1 ? [429, { 'retry-after': '2' }] : 'ok'));
-    const { launch, ended, client } = await cluster({ defer, folder }, [agent(vendorTool(vendor, { externalPrincipal: 'vendor-prod' }))]);
+    const { launch, ended, client } = await cluster({ defer, folder }, [
+      agent(vendorTool(vendor, { externalPrincipal: 'vendor-prod' })),
+    ]);
     const [first] = await launch(1);
     await client.runs.wait(first.id, { until: ({ usage }) => usage.errors === 1 });
     for (const { id } of [first, ...(await launch(5))]) expect((await ended(id)).status).toBe('completed');
@@ -70,25 +95,28 @@ onBothStores('shared by all workers', (database) => {
   test.for([
     ['an account', { accounts: { 'vendor-prod': { concurrency: 2 } } }],
     ['a tenant', { tenants: { '*': { concurrency: 2 } } }],
-  ])('the calls of %s are capped, and a revoked run does not keep its turn', async ([, limits], { defer, folder, expect }) => {
-    const release = latch();
-    let [open, most] = [0, 0];
-    const vendor = await startVendor(async () => {
-      most = Math.max(most, ++open);
-      await release.opened;
-      open--;
-      return 'ok';
-    });
-    const agents = [agent(vendorTool(vendor, { externalPrincipal: 'vendor-prod' }), [pay(1), report])];
-    const { launch, ended, client, operations } = await cluster({ defer, folder }, { agents, ...limits });
-    const runs = await launch(2);
-    await expect.poll(() => open).toBe(2);
-    const queued = await launch(8);
-    const isQueued = async ({ id }) => (await operations(id)).at(-1)?.queued === 'concurrency';
-    await expect.poll(async () => (await Promise.all(queued.map(isQueued))).every(Boolean)).toBe(true);
-    for (const { id } of queued.splice(0, 3)) await client.runs.revoke(id);
-    release.open();
-    for (const { id } of [...runs, ...queued]) expect((await ended(id)).status).toBe('completed');
-    expect([most, vendor.effects.length]).toEqual([2, 7]);
-  });
+  ])(
+    'the calls of %s are capped, and a revoked run does not keep its turn',
+    async ([, limits], { defer, folder, expect }) => {
+      const release = latch();
+      let [open, most] = [0, 0];
+      const vendor = await startVendor(async () => {
+        most = Math.max(most, ++open);
+        await release.opened;
+        open--;
+        return 'ok';
+      });
+      const agents = [agent(vendorTool(vendor, { externalPrincipal: 'vendor-prod' }), [pay(1), report])];
+      const { launch, ended, client, operations } = await cluster({ defer, folder }, { agents, ...limits });
+      const runs = await launch(2);
+      await expect.poll(() => open).toBe(2);
+      const queued = await launch(8);
+      const isQueued = async ({ id }) => (await operations(id)).at(-1)?.queued === 'concurrency';
+      await expect.poll(async () => (await Promise.all(queued.map(isQueued))).every(Boolean)).toBe(true);
+      for (const { id } of queued.splice(0, 3)) await client.runs.revoke(id);
+      release.open();
+      for (const { id } of [...runs, ...queued]) expect((await ended(id)).status).toBe('completed');
+      expect([most, vendor.effects.length]).toEqual([2, 7]);
+    },
+  );
 });

@@ -1,15 +1,24 @@
 import { agent, pay, test } from '../support/runtime.js';
 import { vendorTool } from '../support/vendor.js';
 
-test('5,000 steps with one 20 MB result finish, and keep budget, approval and messages', { timeout: 300_000 }, async ({ start, expect }) => {
-  const read = vendorTool({}, { effect: 'read', approval: 'run', run: ({ amount }) => (amount === 3 ? 'x'.repeat(20 * 2 ** 20) : amount) });
+test('5,000 steps with one 20 MB result finish, and keep budget, approval and messages', { timeout: 300_000 }, async ({
+  start,
+  expect,
+}) => {
+  const read = vendorTool(
+    {},
+    { effect: 'read', approval: 'run', run: ({ amount }) => (amount === 3 ? 'x'.repeat(20 * 2 ** 20) : amount) },
+  );
   const script = ({ turn, input }) => (turn < 2500 ? pay(turn) : input);
   const runtime = await start(agent(read, script, { conversation: true, budget: { steps: 5001 } }));
   const { id } = await runtime.run('agent', 'Go.');
   await runtime.client.runs.send(id, 'Sent at the start.');
   await runtime.client.runs.close(id);
   await runtime.approve((await runtime.pending(id))[0]);
-  expect(await runtime.client.runs.wait(id)).toMatchObject({ waitingFor: ['budget'], usage: { steps: 5001, calls: 5001 } });
+  expect(await runtime.client.runs.wait(id)).toMatchObject({
+    waitingFor: ['budget'],
+    usage: { steps: 5001, calls: 5001 },
+  });
   await runtime.client.runs.resume(id, { budget: { steps: 5002 } });
   expect(await runtime.ended(id)).toMatchObject({ status: 'completed', output: 'Sent at the start.' });
 

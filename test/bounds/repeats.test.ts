@@ -3,10 +3,16 @@ import { startCluster } from '../support/cluster.js';
 import { agent, latch, onBothStores, pay, report, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
 
-const keyed = { input: z.object({ amount: z.number(), invoice: z.string().default('A') }), key: ({ invoice }) => invoice };
+const keyed = {
+  input: z.object({ amount: z.number(), invoice: z.string().default('A') }),
+  key: ({ invoice }) => invoice,
+};
 
 onBothStores('a repeated write', (database) => {
-  test('after a dropped reply makes one charge, in this run and in a second on the ticket, unless a person allows more', async ({ start, expect }) => {
+  test('after a dropped reply makes one charge, in this run and in a second on the ticket, unless a person allows more', async ({
+    start,
+    expect,
+  }) => {
     const vendor = await startVendor('drop', 'ok');
     const runtime = await start(agent(vendorTool(vendor), [pay(1), pay(1), report]), { databaseUrl: await database() });
     const first = await runtime.run('agent', 'Go.', { work: 'T-1' });
@@ -24,16 +30,24 @@ onBothStores('a repeated write', (database) => {
 
     // Whoever approves the other request was told of one charge, and now there are two.
     await runtime.approve((await runtime.pending(second.id))[0]);
-    await expect.poll(() => runtime.pending(second.id)).toMatchObject([{ askedAgain: expect.stringMatching(/made since/) }]);
+    await expect
+      .poll(() => runtime.pending(second.id))
+      .toMatchObject([{ askedAgain: expect.stringMatching(/made since/) }]);
     expect(vendor.effects).toHaveLength(2);
   });
 
-  test('with a key is made once by many runs on many workers, and all get its result', async ({ defer, folder, expect }) => {
+  test('with a key is made once by many runs on many workers, and all get its result', async ({
+    defer,
+    folder,
+    expect,
+  }) => {
     const answer = latch();
     const vendor = await startVendor(() => answer.opened);
     const cluster = await startCluster({ defer, folder }, [agent(vendorTool(vendor, keyed))], await database());
     await Promise.all([cluster.addWorker(), cluster.addWorker()]);
-    const runs = await Promise.all(Array.from({ length: 8 }, () => cluster.client.runs.launch({ agent: 'agent', input: 'Go.', work: 'T-1' })));
+    const runs = await Promise.all(
+      Array.from({ length: 8 }, () => cluster.client.runs.launch({ agent: 'agent', input: 'Go.', work: 'T-1' })),
+    );
     await expect.poll(async () => (await cluster.client.writes.list()).operations).toHaveLength(8);
     answer.open('ok');
     const outputs = await Promise.all(runs.map(async ({ id }) => JSON.parse((await cluster.ended(id)).output)[0]));
@@ -54,10 +68,14 @@ test.concurrent.for([
   expect(vendor.effects.map(({ amount }) => amount)).toEqual(effects);
 });
 
-test('a write is no repeat after a failure, under other work, without work, or for another tenant', async ({ start, expect }) => {
+test('a write is no repeat after a failure, under other work, without work, or for another tenant', async ({
+  start,
+  expect,
+}) => {
   const vendor = await startVendor(404, 'ok');
   const runtime = await start(agent(vendorTool(vendor)));
-  for (const work of ['T-1', 'T-1', 'T-2', undefined, undefined]) expect((await runtime.run('agent', 'Go.', { work })).status).toBe('completed');
+  for (const work of ['T-1', 'T-1', 'T-2', undefined, undefined])
+    expect((await runtime.run('agent', 'Go.', { work })).status).toBe('completed');
   const { runs } = await runtime.clientOf('neighbour', [], 'other');
   await runs.wait((await runs.launch({ agent: 'agent', input: 'Go.', work: 'T-1' })).id);
   expect(vendor.effects).toHaveLength(5);
@@ -65,7 +83,8 @@ test('a write is no repeat after a failure, under other work, without work, or f
 
 test('a write in doubt is not repeated under another account', async ({ start, expect }) => {
   const vendor = await startVendor('drop');
-  const payer = (externalPrincipal) => agent(vendorTool(vendor, { idempotent: true, externalPrincipal, retry: { delay: '3s' } }));
+  const payer = (externalPrincipal) =>
+    agent(vendorTool(vendor, { idempotent: true, externalPrincipal, retry: { delay: '3s' } }));
   const before = await start(payer('old'));
   const { id } = await before.client.runs.launch({ agent: 'agent', input: 'Go.' });
   await before.client.runs.wait(id, { until: ({ usage }) => usage.errors > 0 });

@@ -25,14 +25,22 @@ const last = chunk({}, 'stop', { prompt_tokens: 10, completion_tokens: 5 });
 const compatible = (provider) => createOpenAICompatible({ name: 'local', ...provider })('m');
 
 onBothStores('text', (database) => {
-  test('reaches a listener on another process as it comes, resumes by id, and stays out of history', async ({ defer, folder, expect }) => {
+  test('reaches a listener on another process as it comes, resumes by id, and stays out of history', async ({
+    defer,
+    folder,
+    expect,
+  }) => {
     const more = latch();
     const provider = await startStreaming(async (send) => {
       send(chunk({ content: 'Marker-one \ud83d' }));
       await more.opened;
       for (const data of [chunk({ content: '\ude00 two' }), last]) send(data);
     });
-    const cluster = await startCluster({ defer, folder }, [agent([], [], { model: compatible(provider) })], await database());
+    const cluster = await startCluster(
+      { defer, folder },
+      [agent([], [], { model: compatible(provider) })],
+      await database(),
+    );
     await cluster.addWorker();
     const { id } = await cluster.client.runs.launch({ agent: 'agent', input: 'Go.', stream: true });
     const items = [];
@@ -53,26 +61,40 @@ onBothStores('text', (database) => {
 test.concurrent.for([
   ['is cut', (response) => response.destroy()],
   ['ends quietly', () => {}],
-])('a stream that %s halfway through a tool call gives a reset and one clean answer', async ([, breakOff], { start, expect }) => {
-  const heard = latch();
-  const provider = await startStreaming(async (send, number, response) => {
-    if (number > 1) return [chunk({ content: 'No payment is due.' }), last].forEach(send);
-    send(chunk({ content: 'I will pay', tool_calls: [{ index: 0, id: 'call_1', function: { name: 'pay', arguments: '{"amount":1' } }] }));
-    await heard.opened;
-    breakOff(response);
-  });
-  const config = { prices: { m: { input: 1, output: 1 } } };
-  const runtime = await start(agent(vendorTool({}, { approval: 'call' }), [], { model: compatible(provider), stream: true }), { config });
-  const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
-  const seen = [];
-  for await (const { type, text } of runtime.client.runs.stream(id)) {
-    if (type === 'text' || type === 'reset') heard.open(seen.push(text ?? type));
-  }
-  expect(seen).toEqual(['I will pay', 'reset', 'No payment is due.']);
-  expect((await runtime.client.approvals.list()).approvals).toEqual([]);
-  const [{ calls }] = await runtime.operations(id);
-  expect(calls.map(({ usd, vendorRequestId }) => [usd > 0, vendorRequestId])).toEqual([[true, 'req_1'], [true, 'req_2']]);
-});
+])(
+  'a stream that %s halfway through a tool call gives a reset and one clean answer',
+  async ([, breakOff], { start, expect }) => {
+    const heard = latch();
+    const provider = await startStreaming(async (send, number, response) => {
+      if (number > 1) return [chunk({ content: 'No payment is due.' }), last].forEach(send);
+      send(
+        chunk({
+          content: 'I will pay',
+          tool_calls: [{ index: 0, id: 'call_1', function: { name: 'pay', arguments: '{"amount":1' } }],
+        }),
+      );
+      await heard.opened;
+      breakOff(response);
+    });
+    const config = { prices: { m: { input: 1, output: 1 } } };
+    const runtime = await start(
+      agent(vendorTool({}, { approval: 'call' }), [], { model: compatible(provider), stream: true }),
+      { config },
+    );
+    const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+    const seen = [];
+    for await (const { type, text } of runtime.client.runs.stream(id)) {
+      if (type === 'text' || type === 'reset') heard.open(seen.push(text ?? type));
+    }
+    expect(seen).toEqual(['I will pay', 'reset', 'No payment is due.']);
+    expect((await runtime.client.approvals.list()).approvals).toEqual([]);
+    const [{ calls }] = await runtime.operations(id);
+    expect(calls.map(({ usd, vendorRequestId }) => [usd > 0, vendorRequestId])).toEqual([
+      [true, 'req_1'],
+      [true, 'req_2'],
+    ]);
+  },
+);
 
 test('a streamed reply keeps its reasoning signature, tool call and usage', async ({ start, expect }) => {
   const block = (index, content_block, ...deltas) => [
@@ -80,19 +102,42 @@ test('a streamed reply keeps its reasoning signature, tool call and usage', asyn
     ...deltas.map((delta) => ({ type: 'content_block_delta', index, delta })),
     { type: 'content_block_stop', index },
   ];
-  const thinking = block(0, { type: 'thinking', thinking: '' }, { type: 'thinking_delta', thinking: 'Pay it.' }, { type: 'signature_delta', signature: 'sig-1' });
-  const use = block(1, { type: 'tool_use', id: 'toolu_1', name: 'pay', input: {} }, { type: 'input_json_delta', partial_json: '{"amount":1}' });
+  const thinking = block(
+    0,
+    { type: 'thinking', thinking: '' },
+    { type: 'thinking_delta', thinking: 'Pay it.' },
+    { type: 'signature_delta', signature: 'sig-1' },
+  );
+  const use = block(
+    1,
+    { type: 'tool_use', id: 'toolu_1', name: 'pay', input: {} },
+    { type: 'input_json_delta', partial_json: '{"amount":1}' },
+  );
   const provider = await startStreaming((send, number) =>
     [
       { type: 'message_start', message: { id: 'msg', usage: { input_tokens: 10 } } },
-      ...(number === 1 ? [...thinking, ...use] : block(0, { type: 'text', text: '' }, { type: 'text_delta', text: 'Paid.' })),
-      { type: 'message_delta', delta: { stop_reason: number === 1 ? 'tool_use' : 'end_turn' }, usage: { output_tokens: 5 } },
+      ...(number === 1
+        ? [...thinking, ...use]
+        : block(0, { type: 'text', text: '' }, { type: 'text_delta', text: 'Paid.' })),
+      {
+        type: 'message_delta',
+        delta: { stop_reason: number === 1 ? 'tool_use' : 'end_turn' },
+        usage: { output_tokens: 5 },
+      },
       { type: 'message_stop' },
     ].forEach(send),
   );
-  const runtime = await start(agent(vendorTool({}, { run: () => 1 }), [], { model: createAnthropic(provider)('claude-sonnet-4-5'), stream: true }));
+  const runtime = await start(
+    agent(vendorTool({}, { run: () => 1 }), [], {
+      model: createAnthropic(provider)('claude-sonnet-4-5'),
+      stream: true,
+    }),
+  );
   expect(await runtime.run('agent', 'Go.')).toMatchObject({ output: 'Paid.', usage: { tokens: 30 } });
-  expect(provider.requests[1].messages[1].content).toMatchObject([{ thinking: 'Pay it.', signature: 'sig-1' }, { id: 'toolu_1', input: { amount: 1 } }]);
+  expect(provider.requests[1].messages[1].content).toMatchObject([
+    { thinking: 'Pay it.', signature: 'sig-1' },
+    { id: 'toolu_1', input: { amount: 1 } },
+  ]);
 });
 
 test('a run that does not stream gives each text whole', async ({ start, expect }) => {

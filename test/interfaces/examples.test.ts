@@ -7,14 +7,17 @@ import { helpers, temporalAddress, test } from '../support/runtime.js';
 test('the supervisor refunds once for one ticket, with an approval from its inbox', async ({ start, expect }) => {
   const { agents, ...config } = await loadConfig(`${root}examples/supervisor/ledgerun.config.ts`);
   const runtime = await start(agents, { config });
-  const launch = () => runtime.run('supervisor', 'Order 17 never arrived.', { work: 'T-17', context: { customer: 'c_9' } });
+  const launch = () =>
+    runtime.run('supervisor', 'Order 17 never arrived.', { work: 'T-17', context: { customer: 'c_9' } });
   const { id } = await launch();
   const [approval] = await runtime.pending(id);
   expect(approval).toMatchObject({ agent: 'billing', rootId: id, preview: expect.stringContaining('$120') });
   await runtime.approve(approval);
   expect((await runtime.ended(id)).output).toBe('Order 17 is refunded.');
   expect((await launch()).output).toMatch(/^This was done before/);
-  const { stdout } = await ledgerun(['show', id], { env: { LEDGERUN_URL: runtime.url, LEDGERUN_TOKEN: runtime.token } });
+  const { stdout } = await ledgerun(['show', id], {
+    env: { LEDGERUN_URL: runtime.url, LEDGERUN_TOKEN: runtime.token },
+  });
   expect(stdout).toMatch(/2\.1 billing .*sub-agent\n +│ run_\w+ completed\n[\s\S]*│ +1\.1 refund/);
 });
 
@@ -37,6 +40,8 @@ test("a hand-written workflow runs on a team's own worker, beside their own", as
   const connection = await Connection.connect({ address: temporalAddress });
   defer(() => connection.close());
   const { workflow } = new Client({ connection });
-  expect(await workflow.execute('accountFor', { taskQueue: 'accounting', workflowId: `own-${id}`, args: ['ink'] })).toBe('expenses:ink');
+  expect(
+    await workflow.execute('accountFor', { taskQueue: 'accounting', workflowId: `own-${id}`, args: ['ink'] }),
+  ).toBe('expenses:ink');
   expect((await worker.kill('SIGTERM')).code).toBe(0);
 });

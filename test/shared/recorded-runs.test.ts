@@ -54,6 +54,8 @@ test.concurrent.for(recordings)('$id plays as recorded', async (recording, { sta
   let run = await runtime.run('agent', input);
   while (run.status === 'waiting') {
     if (run.waitingFor.includes('approval')) await Promise.all((await runtime.pending(run.id)).map(runtime.approve));
+    // Only a run that its source calls a failure may be caught going in circles.
+    else if (run.waitingFor.includes('breaker') && !recording.success) await runtime.client.runs.resume(run.id);
     else {
       expect(run.waitingFor).toEqual(['message']);
       await (later.length > 0 ? runtime.client.runs.send(run.id, later.shift()) : runtime.client.runs.close(run.id));

@@ -23,6 +23,15 @@ export async function startCluster({ defer, folder }, agents, databaseUrl) {
     roles: ['admin'],
   });
   const client = createClient({ url: listener.url, token });
+  const addProcess = async (script, plan) => {
+    const worker = startNode([
+      `${root}test/support/${script}`,
+      JSON.stringify({ store, address: temporalAddress, ...plan }),
+    ]);
+    defer(() => worker.kill());
+    await worker.ready();
+    return worker;
+  };
   return {
     ...server,
     ...helpers(client),
@@ -32,14 +41,7 @@ export async function startCluster({ defer, folder }, agents, databaseUrl) {
       defer(worker.stop);
       return worker;
     },
-    async addVictim(plan) {
-      const victim = startNode([
-        `${root}test/support/victim.js`,
-        JSON.stringify({ store, address: temporalAddress, signal: 'SIGKILL', ...plan }),
-      ]);
-      defer(() => victim.kill());
-      await victim.ready();
-      return victim;
-    },
+    addVictim: (plan) => addProcess('victim.js', { signal: 'SIGKILL', ...plan }),
+    addProcess,
   };
 }

@@ -1,12 +1,12 @@
-import { Worker } from '@temporalio/worker';
-import { root } from './processes.js';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Worker } from '@temporalio/worker';
 import { defineAgent } from 'ledgerun';
 import { scriptedModel, startTestRuntime } from 'ledgerun/testing';
 import { test as base, describe, inject } from 'vitest';
 import { createDatabase } from './postgres.js';
+import { root } from './processes.js';
 
 export const temporalAddress = inject('temporalAddress');
 const postgresUrl = inject('postgresUrl');
@@ -45,8 +45,16 @@ export const test = base.extend({
 
 /** Throws unless the closed workflows of these runs replay on the built-in bundle. */
 export async function replay(client, ids) {
-  const histories = await Promise.all(ids.map(async (workflowId) => ({ workflowId, history: await client.workflow.getHandle(workflowId).fetchHistory() })));
-  for await (const { error } of Worker.runReplayHistories({ workflowBundle: { codePath: `${root}dist/workflows/bundle.js` } }, histories)) {
+  const histories = await Promise.all(
+    ids.map(async (workflowId) => ({
+      workflowId,
+      history: await client.workflow.getHandle(workflowId).fetchHistory(),
+    })),
+  );
+  for await (const { error } of Worker.runReplayHistories(
+    { workflowBundle: { codePath: `${root}dist/workflows/bundle.js` } },
+    histories,
+  )) {
     if (error) throw error;
   }
 }

@@ -10,7 +10,9 @@ function signalled(name) {
 export const values = defineWorkflow(async (run) => {
   const { input, context } = await run.start();
   const large = await run.tool('read', { text: input });
-  const typed = await run.model(input, { schema: { type: 'object', properties: { echo: { type: 'string' } }, required: ['echo'] } });
+  const typed = await run.model(input, {
+    schema: { type: 'object', properties: { echo: { type: 'string' } }, required: ['echo'] },
+  });
   const failure = await run.tool('missing', {}).catch((error) => error instanceof OperationFailed && error.denial);
   if (context === 'throw') throw new Error(`Gave up on ${input}`);
   return { length: large.length, typed, failure, answer: await run.approve({ summary: input, roles: ['legal'] }) };
@@ -28,7 +30,11 @@ export const rollsOver = defineWorkflow(async (run) => {
 export const branches = defineWorkflow(async (run) => {
   const [swapped, go] = [signalled('swap'), signalled('go')];
   const isSwapped = await Promise.race([swapped().then(() => true), go().then(() => false)]);
-  const work = [() => run.tool('pay', { amount: 1 }), () => run.agent('child', 'Go.'), () => run.tool('pay', { amount: 2 })];
+  const work = [
+    () => run.tool('pay', { amount: 1 }),
+    () => run.agent('child', 'Go.'),
+    () => run.tool('pay', { amount: 2 }),
+  ];
   const results = await Promise.all((isSwapped ? work.toReversed() : work).map((step) => step()));
   const again = await run.tool('pay', { amount: 1 });
   await run.approve({ summary: 'Finish?' });

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { stripVTControlCharacters } from 'node:util';
 import { bundleWorkflowCode, DefaultLogger, type WorkflowBundleOption } from '@temporalio/worker';
 import { allAgents, type Config } from '../../core/definitions/config.js';
 import { LedgerunError, messageOf } from '../../core/errors.js';
@@ -47,11 +48,15 @@ export async function workflowBundle(
           'ledgerun/workflow$': built('index.js'),
           '@temporalio/workflow$': sdk,
         };
-        return { ...webpack, stats: 'errors-only', resolve: { ...webpack.resolve, alias } };
+        const modules = [...(webpack.resolve?.modules ?? []), resolve(sdk, '../..')];
+        return { ...webpack, resolve: { ...webpack.resolve, alias, modules } };
       },
     });
   } catch (error) {
-    const report = problems.filter((line) => /ERROR|not found|Error|×|,-\[/.test(line)).join(' ');
+    // Webpack's report lists every module, and then every folder in which it looked.
+    const report = /^ERROR.*(\n(?!resolve |webpack |ERROR).*){0,12}/m.exec(
+      stripVTControlCharacters(problems.join('\n')),
+    )?.[0];
     throw new LedgerunError('setup', `${path} cannot be bundled. ${report || messageOf(error)}`, { cause: error });
   } finally {
     rmSync(folder, { recursive: true });
