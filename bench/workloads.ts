@@ -33,3 +33,7 @@ export function serveWorkloads(measure: (workload: Workload) => Promise<Measurem
   process.on('disconnect', () => process.exit());
   process.send?.('ready');
 }
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] as number;
+}

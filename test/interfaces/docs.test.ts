@@ -19,7 +19,9 @@ function project(folder, files) {
 
 const pages = [
   'README.md',
-  ...['agents', 'tools', 'approvals', 'budgets', 'reference'].map((name) => `docs/${name}.md`),
+  ...['agents', 'tools', 'approvals', 'budgets', 'sub-agents', 'workflows', 'reference'].map(
+    (name) => `docs/${name}.md`,
+  ),
 ];
 
 test('every snippet in the docs type-checks against the built package', async ({ folder, expect }) => {
