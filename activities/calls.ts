@@ -55,7 +55,9 @@ export class Calls {
     signal: AbortSignal,
   ): Promise<Verdict<Answer & { quick: boolean }>> {
     const scene = await sceneOf(this.trail, this.catalog, run);
-    return this.attempt(scene, attempt, this.intentOf(scene, request), signal, async (operation) => {
+    // The workflow counts occurrences of the whole request, so all of it must identify the operation.
+    const intent = { ...this.intentOf(scene, request), key: JSON.stringify(request) };
+    return this.attempt(scene, attempt, intent, signal, async (operation) => {
       const quick = request.kind === 'tool' && this.quickReads.has(findTool(scene, request.name));
       const error = await problemOf(scene, operation);
       // A model's answer that misses its schema is of no use. A write that missed its own has still happened.
@@ -63,7 +65,13 @@ export class Calls {
         return { quick, succeeded: false, error, denial: operation.denial };
       }
       const result = await scene.content.readOptional(scene.state.id, operation.result);
-      return { quick, result: request.kind === 'model' ? answerOf(result as StoredReply) : result };
+      const editedArgs = operation.edit && (await scene.content.read(scene.state.id, operation.input));
+      return {
+        quick,
+        editedArgs,
+        reused: operation.reused,
+        result: request.kind === 'model' ? answerOf(result as StoredReply) : result,
+      };
     });
   }
 

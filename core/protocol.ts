@@ -61,6 +61,8 @@ export type Request =
 /** How a `Request` ended. */
 export interface Answer extends Done {
   result?: unknown;
+  editedArgs?: unknown;
+  reused?: { runId: string; operationId: string };
   error?: string;
   /** Set if the call was not made. */
   denial?: string;

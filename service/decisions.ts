@@ -96,7 +96,7 @@ async function decide(
     if (lacked)
       throw new LedgerunError(
         'forbidden',
-        `Deciding ${id} needs the role ${lacked.join(' or ')}, which this token lacks.`,
+        `Deciding ${id} needs the role ${lacked.join(' or ')}. Use a token from: ledgerun tokens create NAME --role ${lacked[0]}`,
       );
     if (digest !== undefined && digest !== approval.request.data.digest) {
       throw new LedgerunError('conflict', `The digest is not that of ${id}. Read the request again, then decide.`);

@@ -9,7 +9,7 @@ export type Errand =
   | ({ kind: 'start' } & Launch)
   | { kind: 'signal'; name: SignalName; wake: Wake }
   /** Wakes the first in a queue, at a set time. */
-  | { kind: 'release'; queue: string; at: number }
+  | { kind: 'release'; queue: string; lock: string; at: number }
   | { kind: 'archive'; execution: string };
 
 export interface OutboxItem {

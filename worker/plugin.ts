@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
 import type { BundlerPlugin, WorkerOptions, WorkerPlugin } from '@temporalio/worker';
 import { type Config, defineConfig } from '../core/definitions/config.js';
@@ -10,7 +9,8 @@ import { Cleanup } from './cleanup.js';
 import { locateStore } from './data-folder.js';
 import { startHost } from './host.js';
 import { createLog } from './log.js';
-import { type Engine, FAILURE_CONVERTER } from './temporal/engine.js';
+import { FAILURE_CONVERTER } from './temporal/codec.js';
+import type { Engine } from './temporal/engine.js';
 
 export interface PluginOptions {
   config: Config;
@@ -32,7 +32,7 @@ export function ledgerunPlugin({ config, store, api, log = createLog('info') }: 
   let stop = async (): Promise<void> => {};
   const plugin: LedgerunPlugin = {
     name: 'ledgerun',
-    configureBundler: (options) => ({ failureConverterPath: fileURLToPath(FAILURE_CONVERTER), ...options }),
+    configureBundler: (options) => ({ failureConverterPath: FAILURE_CONVERTER, ...options }),
     configureWorker: (options) =>
       Cleanup.guard(async (cleanup) => {
         const { connection, namespace, taskQueue } = options;

@@ -8,7 +8,7 @@ import {
 } from '@temporalio/workflow';
 import type { AnyTool } from '../core/definitions/tool.js';
 import type { Conclusion, EndStatus, Position } from '../core/protocol.js';
-import { OperationFailed, Run, type WorkflowInput } from './run.js';
+import { asJson, OperationFailed, Run, type WorkflowInput } from './run.js';
 import { RunEnded, Session } from './session.js';
 
 /** Its result attests the end of the journal. */
@@ -20,7 +20,7 @@ const STOPPED: Conclusion = { status: 'stopped' };
 export function defineWorkflow<Tools extends AnyTool = AnyTool, State = unknown>(
   body: (run: Run<Tools, State>) => Promise<unknown>,
 ): RunWorkflow {
-  return workflowOf<Tools, State>(async (run) => ({ status: 'completed', output: await body(run) }));
+  return workflowOf<Tools, State>(async (run) => ({ status: 'completed', output: asJson(await body(run)) }));
 }
 
 export function workflowOf<Tools extends AnyTool, State>(

@@ -1,4 +1,4 @@
 export { ledgerunAgent } from './agent-workflow.js';
 export { defineWorkflow, type RunWorkflow } from './define-workflow.js';
-export { OperationFailed, type Question, type Run, type Started } from './run.js';
+export { OperationFailed, type Question, type Run, type Started, type ToolOutcome } from './run.js';
 export { RunEnded } from './session.js';

@@ -38,6 +38,8 @@ export interface Started {
   request: Request;
 }
 
+export type ToolOutcome<Result> = Pick<Answer, 'operationId' | 'editedArgs' | 'reused'> & { result: Result };
+
 type Named<Tools, Name> = string extends (Tools & AnyTool)['name'] ? AnyTool : Extract<Tools, { name: Name }>;
 type ArgsOf<Tool> = Tool extends { input: { '~standard': { types?: { input: infer Args } | undefined } } }
   ? Args
@@ -63,7 +65,7 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
 
   /** The run's input, and what its launcher vouched for. */
   start(): Promise<RunInfo & { input: RunInput }> {
-    return this.session.perform('readStart', {}, true) as Promise<RunInfo & { input: RunInput }>;
+    return awaitedLater(this.session.perform('readStart', {}, true) as Promise<RunInfo & { input: RunInput }>);
   }
 
   /** The result is what JSON keeps of the tool's. */
@@ -72,6 +74,17 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
     args: ArgsOf<Named<Tools, Name>>,
   ): Promise<ResultOf<Named<Tools, Name>>> {
     return this.join(this.plan({ kind: 'tool', name, args }));
+  }
+
+  /** The same, and also whether an approver edited the arguments, or the result is that of an earlier write. */
+  toolCall<Name extends Tools['name']>(
+    name: Name,
+    args: ArgsOf<Named<Tools, Name>>,
+  ): Promise<ToolOutcome<ResultOf<Named<Tools, Name>>>> {
+    return this.ask(this.plan({ kind: 'tool', name, args }), (answer) => {
+      const { operationId, editedArgs, reused } = answer;
+      return { operationId, editedArgs, reused, result: resultOf(answer) };
+    });
   }
 
   /** One call of the agent's model, without tools. With a JSON Schema, the answer is an object that fits it. */
@@ -83,11 +96,11 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
   }
 
   /** Asks a person. A denial and an expiry are answers, not errors. */
-  async approve({ summary, details, ...rule }: Question): Promise<{ approved: boolean; reason?: string }> {
-    const answer = await this.ask(this.plan({ kind: 'approval', summary, details, rule }));
-    if (!answer.succeeded && !['denied', 'expired', 'withdrawn'].includes(answer.denial ?? ''))
-      throw new OperationFailed(answer);
-    return { approved: answer.succeeded, reason: answer.error };
+  approve({ summary, details, ...rule }: Question): Promise<{ approved: boolean; reason?: string }> {
+    return this.ask(this.plan({ kind: 'approval', summary, details, rule }), (answer) => {
+      const isRefused = ['denied', 'expired', 'withdrawn'].includes(answer.denial ?? '');
+      return isRefused ? { approved: false, reason: answer.error } : { approved: resultOf(answer) };
+    });
   }
 
   /** Runs one of the agent's sub-agents. `trusted` records that no model wrote any of the task. */
@@ -96,22 +109,27 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
   }
 
   /** Starts a sub-agent, to be joined later. One that is still running when the run ends is revoked. */
-  async startAgent(name: string, task: string, { trusted }: { trusted?: boolean } = {}): Promise<Started> {
+  startAgent(name: string, task: string, { trusted }: { trusted?: boolean } = {}): Promise<Started> {
     const started = this.plan({ kind: 'agent', name, task, trusted });
-    await this.session.perform('call', started, false, () => ({ operationId: '', succeeded: true, quick: false }));
-    return started;
+    const starting = this.session.perform('call', started, false, () => ({
+      operationId: '',
+      succeeded: true,
+      quick: false,
+    }));
+    // A child that started and has failed since is for `join` to report.
+    return awaitedLater(
+      starting.then((answer) => (answer.denial ? Promise.reject(new OperationFailed(answer)) : started)),
+    );
   }
 
-  async join<Answer = string>(started: Started): Promise<Answer> {
-    const answer = await this.ask(started);
-    if (!answer.succeeded) throw new OperationFailed(answer);
-    return answer.result as Answer;
+  join<Answer = string>(started: Started): Promise<Answer> {
+    return this.ask(started, resultOf<Answer>);
   }
 
   /** In a conversation: shows `output` as the answer so far, and gives the next message, or null at the end. */
-  async message(output?: unknown): Promise<string | null> {
-    const request = { index: this.tally.nextMessage(), output, withText: true };
-    return (await this.session.perform('receiveMessage', request, true))?.text ?? null;
+  message(output?: unknown): Promise<string | null> {
+    const request = { index: this.tally.nextMessage(), output: asJson(output), withText: true };
+    return awaitedLater(this.session.perform('receiveMessage', request, true).then((message) => message?.text ?? null));
   }
 
   /** Continues as new with `state` if Temporal finds the history long, and else returns. */
@@ -121,7 +139,8 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
 
   /** Starts the workflow anew with `state`. Budgets, approvals, step numbers, messages and children stay the run's. */
   continueAsNew(state: State): Promise<void> {
-    return this.session.continueAsNew(() => ({ ...this.input, state, counts: this.tally.counts }));
+    const carried = asJson(state);
+    return this.session.continueAsNew(() => ({ ...this.input, state: carried, counts: this.tally.counts }));
   }
 
   /** The same operations by reference, which keeps transcripts out of history. The built-in loop is written on these. */
@@ -142,10 +161,28 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
     return { ...this.tally.next(JSON.stringify(request)), request };
   }
 
-  private async ask({ step, occurrence, request }: Started): Promise<Answer> {
+  private ask<T>({ step, occurrence, request }: Started, read: (answer: Answer) => T): Promise<T> {
     const name = request.kind === 'tool' ? request.name : '';
-    const answer = await this.session.perform('call', { step, occurrence, request }, this.quick.has(name));
-    this.quick[answer.quick ? 'add' : 'delete'](name);
-    return answer;
+    const asking = this.session.perform('call', { step, occurrence, request }, this.quick.has(name)).then((answer) => {
+      this.quick[answer.quick ? 'add' : 'delete'](name);
+      return read(answer);
+    });
+    return awaitedLater(asking);
   }
+}
+
+/** Throws here, in the user's own code, what would otherwise fail a workflow task for ever. */
+export function asJson(value: unknown): unknown {
+  return value === undefined ? undefined : JSON.parse(JSON.stringify(value));
+}
+
+function resultOf<T>(answer: Answer): T {
+  if (!answer.succeeded) throw new OperationFailed(answer);
+  return answer.result as T;
+}
+
+/** A call may fail while the workflow awaits another. Temporal would take that for an error that nobody handles. */
+function awaitedLater<T>(promise: Promise<T>): Promise<T> {
+  promise.catch(() => {});
+  return promise;
 }

@@ -26,7 +26,7 @@ import { refuse } from './tool.js';
 type Asked = ModelRequest | (Request & { kind: 'model'; follows?: undefined });
 
 const DEFAULT_TIMEOUT = '10m';
-const DEFAULT_ATTEMPTS = 6;
+const DEFAULT_ATTEMPTS = 10;
 const HOOK_RETRIES_MS = [250, 1000, 4000];
 // A budget needs a finite cap. Every current model accepts this one.
 const DEFAULT_OUTPUT_TOKENS = 8192;

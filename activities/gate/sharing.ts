@@ -40,16 +40,18 @@ export function locksOf(tenant: string, { metered, credential }: Sharing, failed
 export async function reportToBreaker(
   { shared: state, now }: Transaction,
   run: RunWriter,
-  { callId, credential }: DataOf<'call.prepared'>,
+  call: DataOf<'call.prepared'>,
   end: CallEnd,
 ): Promise<boolean> {
+  const { credential } = call;
   if (!credential || (end.ending === 'succeeded' && !credential.watched)) return false;
   const queue = breakerName(credential.key);
   const before = await state.get<Breaker>(queue);
-  const after = afterCall(before, callId, end, now);
+  const after = afterCall(before, call, end, now);
   if (after !== before) {
     state.set(queue, after);
-    if (after?.open) run.enqueue({ kind: 'release', queue, at: after.open.until });
+    if (after?.open)
+      run.enqueue({ kind: 'release', queue, lock: shared.credential(credential.key), at: after.open.until });
     else if (before?.open) await state.release(queue, 'all');
   }
   return after?.open !== undefined;

@@ -3,7 +3,7 @@ import type { Breaker } from '../../core/decisions/breaker.js';
 import { tenantLimits } from '../../core/definitions/limits.js';
 import type { OperationRef } from '../../core/schemas/fields.js';
 import { shared } from '../../core/state/charges.js';
-import type { Operation, RunState } from '../../core/state/run.js';
+import type { Call, Operation, RunState } from '../../core/state/run.js';
 import { runAccount, tenantAccount } from '../../trail/acts/accounts.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
 import type { Trail } from '../../trail/trail.js';
@@ -49,8 +49,13 @@ export async function survey(
   const operation = known && transaction.run(ref.runId).state.operations.get(ref.operationId);
   if (!operation || operation.status !== known.status)
     return { kind: 'inquire', inquire: () => readEarlier(trail, ref) };
-  const sameArgs = operation.calls[0]?.prepared.write?.args === action.argsDigest;
-  return { ...around, earlier: { ref, status: operation.status, sameArgs } };
+  // Two agents can have tools of one name, for staging and for production.
+  const { write, versions, externalPrincipal } = (operation.calls[0] as Call).prepared;
+  const isSame =
+    write?.args === action.argsDigest &&
+    versions.tool === action.versions.tool &&
+    externalPrincipal === action.externalPrincipal;
+  return { ...around, earlier: { ref, status: operation.status, isSame } };
 }
 
 async function findEarlier(transaction: Transaction, fingerprint: string): Promise<OperationRef | undefined> {

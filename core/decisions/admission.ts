@@ -46,8 +46,8 @@ export interface Surroundings {
   accounts: Account[];
   slots: { queue: string; open: number; limit: number }[];
   breaker?: { queue: string; state: Breaker | undefined };
-  /** The latest write with the same fingerprint that has, or may have, taken place. */
-  earlier?: { ref: OperationRef; status: Operation['status']; sameArgs: boolean };
+  /** The latest write with the same fingerprint that has, or may have, taken place. `isSame` compares all else. */
+  earlier?: { ref: OperationRef; status: Operation['status']; isSame: boolean };
 }
 
 export type Decision =
@@ -177,7 +177,7 @@ function asRepeat(
     const cause = earlier.status === 'unknown' ? 'write_unknown' : 'write_in_flight';
     return { kind: 'queue', cause, queue: shared.write(earlier.ref.operationId) };
   }
-  if (write.keyed && earlier.sameArgs && earlier.status === 'succeeded') return { kind: 'reuse', from: earlier.ref };
+  if (write.keyed && earlier.isSame && earlier.status === 'succeeded') return { kind: 'reuse', from: earlier.ref };
   // Writing A, B, A to a file must leave A.
   const simplyRuns = !write.keyed && (facts.effect === 'reversible' || write.repeatable);
   return simplyRuns ? undefined : { kind: 'duplicate', of: earlier.ref };

@@ -16,6 +16,8 @@ export function goingNowhere(run: RunState, settings: BreakerSettings = {}): Str
 /** The health of an account that many runs share. A healthy account has none. */
 export interface Breaker {
   failures: number;
+  /** The operation that failed last. */
+  last?: string;
   /** While it is open: how often it has opened in a row, when a call may next try, and the call that is trying. */
   open?: { times: number; until: number; probe?: string };
 }
@@ -52,7 +54,7 @@ export function withProbe(breaker: Breaker, callId: string, timeoutMs: number, n
 
 export function afterCall(
   breaker: Breaker | undefined,
-  callId: string,
+  { callId, operationId }: { callId: string; operationId: string },
   end: CallEnd,
   now: number,
 ): Breaker | undefined {
@@ -62,10 +64,19 @@ export function afterCall(
   if (open && open.probe !== callId) return breaker;
   if (health === 'healthy') return undefined;
   if (health === 'untested') return open ? { failures, open: { times: open.times, until: now } } : breaker;
-  if (!open && health === 'failing' && failures + 1 < FAILURES_TO_OPEN) return { failures: failures + 1 };
+  if (!open && health === 'failing') {
+    // One request that fails again and again may be to blame itself, and must not shut the account for everyone.
+    if (breaker?.last === operationId && !isUnavailable(end)) return breaker;
+    if (failures + 1 < FAILURES_TO_OPEN) return { failures: failures + 1, last: operationId };
+  }
 
   const times = open?.times ?? 0;
   const asked = end.ending === 'succeeded' ? 0 : Math.min(end.retryAfterMs ?? 0, MAX_RETRY_AFTER_MS);
   const pauseMs = Math.max(Math.ceil(asked), Math.min(MAX_PAUSE_MS, FIRST_PAUSE_MS[health] * 2 ** times));
   return { failures: failures + 1, open: { times: times + 1, until: now + pauseMs } };
+}
+
+/** The vendor could not be reached, or says itself that it is down. */
+function isUnavailable(end: CallEnd): boolean {
+  return end.ending === 'not-executed' || (end.ending !== 'succeeded' && [502, 503, 529].includes(end.status ?? 0));
 }

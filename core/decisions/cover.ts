@@ -34,7 +34,7 @@ export function findCover(
 ): Covering {
   const requirement = duplicate ? proposal.ifDuplicate : proposal.requirement;
   const own = operation?.approval;
-  const fits = (approval: Approval): boolean => covers(run, approval, proposal, requirement);
+  const fits = (approval: Approval): boolean => covers(run, approval, proposal, requirement, now);
   // Only someone who was shown the earlier write can allow a second.
   const told =
     own?.request.type === 'approval.requested' && own.request.data.earlier?.operationId === duplicate?.operationId;
@@ -57,6 +57,7 @@ function covers(
   { request, operationId }: Approval,
   proposal: Proposal,
   requirement: Requirement | undefined,
+  now: number,
 ): boolean {
   const { facts, versions, externalPrincipal, argsDigest } = proposal;
   const { data } = request;
@@ -66,6 +67,7 @@ function covers(
     const granter = { id: request.actor.id, roles: request.data.roles };
     if (!requirement || requirement.terms.quorum > 1 || !mayApprove(granter, requirement.terms, run.start.initiator))
       return false;
+    if (now >= Date.parse(request.time) + requirement.expiresInMs) return false;
     if (data.scope === 'run') return requirement.scope === 'run';
     return request.data.args === argsDigest && (operationId ?? facts.operationId) === facts.operationId;
   }

@@ -181,7 +181,11 @@ const operationEvents = [
   ),
   event('operation.reused', { ...operation, from: field.operationRef, echo }, { input: ref, result: ref.optional() }),
   event('child.started', { ...operation, childId: text, message: field.agentMessage }, { input: ref }),
-  event('child.waiting', { childId: text, waitingFor: z.array(field.waitReason), needsPerson: z.boolean() }, {}),
+  event(
+    'child.waiting',
+    { childId: text, waitingFor: z.array(field.waitReason), needsPerson: z.boolean(), ended: z.boolean() },
+    {},
+  ),
   event(
     'child.finished',
     {

@@ -20,7 +20,7 @@ export function applyToOperation(run: RunState, event: JournalEvent): void {
       break;
     case 'child.started': {
       const { childId: runId, operationId } = event.data;
-      const child = { runId, operationId, waitingFor: [], needsPerson: false };
+      const child = { runId, operationId, waitingFor: [], needsPerson: false, ended: false };
       open(run, event).child = child;
       run.children.set(runId, child);
       break;

@@ -62,6 +62,8 @@ export interface Child {
   operationId: string;
   waitingFor: WaitReason[];
   needsPerson: boolean;
+  ended: boolean;
+  /** Set once the parent has taken its result. */
   status?: EndStatus;
 }
 
@@ -153,7 +155,8 @@ export function statusOf(run: RunState): RunStatus {
 
 /** The time that counts against the budget: it stands still while the run only waits for a person. */
 export function activeMs(run: RunState, now: number): number {
-  const isBusy = ({ status, child }: Operation): boolean => status === 'calling' || child?.needsPerson === false;
+  const isBusy = ({ status, child }: Operation): boolean =>
+    status === 'calling' || (child !== undefined && !child.ended && !child.needsPerson);
   const still = run.end || (![...run.unresolved].some(isBusy) && waitsOf(run).needsPerson);
   return run.usage.timeMs + (still ? 0 : Math.max(0, now - run.updatedAt));
 }

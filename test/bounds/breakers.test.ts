@@ -120,3 +120,11 @@ onBothStores('shared by all workers', (database) => {
     },
   );
 });
+
+test('one request that always fails spends its attempts, and opens no breaker', async ({ start, expect }) => {
+  const provider = await startProvider(() => [500, { error: { message: 'Cannot handle this prompt.' } }]);
+  const model = createOpenAICompatible({ name: 'local', ...provider })('m');
+  const runtime = await start(agent([], [], { model, retry: { attempts: 6, delay: 1 } }));
+  const { id, status } = await runtime.run('agent', 'Go.');
+  expect([status, provider.requests.length, await runtime.events(id, 'call.queued')]).toEqual(['failed', 6, []]);
+});

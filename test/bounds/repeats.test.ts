@@ -93,3 +93,11 @@ test('a write in doubt is not repeated under another account', async ({ start, e
   await after.waitingFor(id, 'settlement');
   expect(await after.tools(id)).toMatchObject([{ denial: 'unsafe_retry' }]);
 });
+
+test('a write to another account is not taken for done', async ({ start, expect }) => {
+  const vendor = await startVendor();
+  const payer = (name) => agent(vendorTool(vendor, { ...keyed, externalPrincipal: name }), undefined, { name });
+  const runtime = await start([payer('staging'), payer('production')]);
+  await runtime.run('staging', 'Go.', { work: 'T-1' });
+  expect((await runtime.run('production', 'Go.', { work: 'T-1' })).waitingFor).toEqual(['approval']);
+});

@@ -196,3 +196,10 @@ test('a rule cannot admit arguments by comparing them with themselves', async ({
   const runtime = await start(agent(vendorTool({}, { approval })));
   expect((await runtime.run('agent', 'Go.')).output).toMatch(/cannot return `admits`/);
 });
+
+test("a grant lasts no longer than the tool's rule allows", async ({ start, expect }) => {
+  const runtime = await start(agent(vendorTool({}, { approval: () => ({ scope: 'run', expires: 1 }) })));
+  const { id } = await runtime.run('agent', 'Go.', { grants: ['pay'] });
+  await runtime.ended(id);
+  expect(await runtime.tools(id)).toMatchObject([{ denial: 'expired', calls: [] }]);
+});

@@ -128,3 +128,19 @@ test('an admin revokes by agent, initiator or work', async ({ start, expect }) =
   }
   expect((await runtime.client.runs.get(ids[3])).endedAt).toBeNull();
 });
+
+test("a parent's clock stands still while it only waits for a person, itself or through a child", async ({
+  start,
+  expect,
+}) => {
+  const agents = [
+    agent([], ['Done.'], { name: 'quick' }),
+    agent(vendorTool({}, { approval: 'call' }), [pay(1)], { name: 'asking' }),
+  ];
+  const runtime = await start(agent([], [[task('quick'), task('asking')]], { agents }));
+  const { id } = await runtime.run('agent', 'Go.');
+  await runtime.client.runs.wait(id, { until: ({ needsPerson }) => needsPerson });
+  await expect.poll(() => runtime.events(id, 'child.finished')).toHaveLength(1);
+  const { usage } = await runtime.client.runs.get(id);
+  expect((await runtime.client.runs.revoke(id)).usage.timeMs).toBe(usage.timeMs);
+});

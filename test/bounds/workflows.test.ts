@@ -1,7 +1,9 @@
+import { Client } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { jsonSchema, tool } from 'ai';
 import { aiSdkTools, defineAgent, defineTool } from 'ledgerun';
 import { scriptedModel } from 'ledgerun/testing';
+import { dataConverterOf } from 'ledgerun/worker';
 import { z } from 'zod';
 import { root } from '../support/processes.js';
 import { agent, pay, report, test } from '../support/runtime.js';
@@ -152,4 +154,34 @@ test('an AI SDK tool set is adopted as it is, with its needsApproval', async ({ 
     expect.stringMatching(/not valid/),
     'counted 2',
   ]);
+});
+
+test('each question is asked under its own rule, and a call may fail before it is awaited', async ({
+  start,
+  expect,
+}) => {
+  const tools = [vendorTool({}, { approval: 'call', run: () => 1 })];
+  const runtime = await start(defineAgent({ name: 'agent', workflow: 'asksTwice', tools }), { config });
+  const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+  const next = () => runtime.waitingFor(id, 'approval').then(async () => (await runtime.pending(id))[0]);
+  await runtime.approve(await next());
+  await (await runtime.clientOf('treasurer', ['finance'])).approvals.deny((await next()).id);
+  const payment = await next();
+  await runtime.client.approvals.approve(payment.id, { digest: payment.digest, args: { amount: 20 } });
+  expect((await runtime.ended(id)).output).toEqual([true, false, 'unknown_tool', 'unknown_tool', { amount: 20 }]);
+});
+
+test("a team's client signals and queries through the codec, and a result that is no JSON fails the run", async ({
+  start,
+  expect,
+}) => {
+  const runtime = await start(defineAgent({ name: 'agent', workflow: 'listens' }), { config });
+  const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+  const { connection, workflow: plain } = runtime.temporal.client;
+  const handle = new Client({ connection, dataConverter: dataConverterOf(runtime.trail) }).workflow.getHandle(id);
+  await expect.poll(() => handle.signal('say', 'marker-5e1').then(() => handle.query('heard'))).toBe('marker-5e1');
+  const history = await plain.getHandle(id).fetchHistory();
+  expect(Buffer.from(proto.temporal.api.history.v1.History.encode(history).finish()).includes('marker')).toBe(false);
+  await handle.signal('go');
+  expect(await runtime.ended(id)).toMatchObject({ status: 'failed', error: expect.stringMatching(/BigInt/) });
 });

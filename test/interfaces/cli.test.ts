@@ -204,3 +204,17 @@ describe('a bad set-up gets one line with the cause and the fix', () => {
     expect([code, stderr.trim().split('\n').length]).toEqual([1, 1]);
   });
 });
+
+test("a tool's stray rejection, or a closed terminal, does not stop dev", async ({ folder, defer, expect }) => {
+  const { begin, json } = await project({ folder, defer }, { TEMPORAL_ADDRESS: temporalAddress });
+  const config = join(folder, 'ledgerun.config.ts');
+  const stray = "console.log('Working.'); void Promise.reject(new Error(text)); await appendFile(";
+  writeFileSync(config, readFileSync(config, 'utf8').replace('await appendFile(', stray));
+  const dev = await begin('dev', '--port', '0');
+  dev.child.stdout.destroy();
+  expect(await json('run', 'notes', 'Buy milk', '--grant', 'save_note={"text":"Buy milk"}')).toMatchObject({
+    output: 'Saved.',
+  });
+  await expect.poll(() => dev.output.stderr).toContain('nothing awaited it');
+  expect(dev.output.stderr).not.toContain('milk');
+});

@@ -140,3 +140,12 @@ test('input may be AI SDK messages, with files in the form that each specificati
     { type: 'url', url: images[1] },
   ]);
 });
+
+test('a tool call that the output cap cut off is not made', async ({ start, expect }) => {
+  const provider = await startProvider(() => chatCompletion(null, [{ id: 'call_1', name: 'pay', args: {} }], 'length'));
+  const runtime = await start(
+    agent({ ...tool, input: z.object({ only: z.string().optional() }) }, [], { model: compatible(provider) }),
+  );
+  const { id, status } = await runtime.run('agent', 'Go.');
+  expect([status, await runtime.tools(id)]).toEqual(['failed', []]);
+});

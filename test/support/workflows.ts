@@ -1,4 +1,4 @@
-import { condition, defineSignal, setHandler, sleep } from '@temporalio/workflow';
+import { condition, defineQuery, defineSignal, setHandler, sleep } from '@temporalio/workflow';
 import { defineWorkflow, OperationFailed } from 'ledgerun/workflow';
 
 function signalled(name) {
@@ -44,4 +44,25 @@ export const branches = defineWorkflow(async (run) => {
 export const sleeps = defineWorkflow(async (run) => {
   await run.startAgent('child', 'Go.');
   if ((await run.start()).input === 'Sleep.') await sleep('1h');
+});
+
+export const asksTwice = defineWorkflow(async (run) => {
+  const early = run.tool('missing', {});
+  const first = await run.approve({ summary: 'Pay?' });
+  const second = await run.approve({ summary: 'Pay?', roles: ['finance'] });
+  const refusals = await Promise.all(
+    [early, run.startAgent('missing', 'Go.')].map((call) => call.catch(({ denial }) => denial)),
+  );
+  const { editedArgs } = await run.toolCall('pay', { amount: 100 });
+  return [first.approved, second.approved, ...refusals, editedArgs];
+});
+
+export const listens = defineWorkflow(async () => {
+  let heard: string | undefined;
+  setHandler(defineQuery('heard'), () => heard);
+  setHandler(defineSignal('say'), (text) => {
+    heard = text;
+  });
+  await signalled('go')();
+  return 1n;
 });

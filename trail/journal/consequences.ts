@@ -57,12 +57,17 @@ async function afterEnd(transaction: Transaction, run: RunWriter, event: Journal
 function tellParent(parent: RunWriter, run: RunState, event: JournalEvent): void {
   const known = parent.state.children.get(run.id);
   if (!known || parent.state.end) return;
-  const waits = waitsOf(run);
+  const waits = { ...waitsOf(run), ended: run.end !== undefined };
   // Each new request is passed up, so that whoever follows the root hears of it.
   const asks =
     event.type === 'approval.requested' ||
     (event.type === 'child.waiting' && event.data.waitingFor.includes('approval'));
-  if (asks || waits.needsPerson !== known.needsPerson || waits.waitingFor.join() !== known.waitingFor.join()) {
+  if (
+    asks ||
+    waits.ended !== known.ended ||
+    waits.needsPerson !== known.needsPerson ||
+    waits.waitingFor.join() !== known.waitingFor.join()
+  ) {
     parent.append('child.waiting', { childId: run.id, ...waits }, {});
   }
   if (event === run.end?.event) parent.enqueue({ kind: 'signal', name: 'wake', wake: { on: known.operationId } });

@@ -1,4 +1,5 @@
-import type { Payload, PayloadCodec, SerializationContext } from '@temporalio/common';
+import { fileURLToPath } from 'node:url';
+import type { DataConverter, Payload, PayloadCodec, SerializationContext } from '@temporalio/common';
 import proto from '@temporalio/proto';
 import { LRUCache } from 'lru-cache';
 import { isRunId } from '../../core/protocol.js';
@@ -7,6 +8,8 @@ import { decrypt, encrypt } from '../../trail/keys/crypto.js';
 import type { Trail } from '../../trail/trail.js';
 
 const { Payload: PayloadProto } = proto.temporal.api.common.v1;
+export const FAILURE_CONVERTER = fileURLToPath(new URL('../../workflows/failure-converter.js', import.meta.url));
+
 const INLINE = 'binary/ledgerun-encrypted';
 const STORED = 'binary/ledgerun-stored';
 const MAX_INLINE_BYTES = 16 * 1024;
@@ -17,7 +20,7 @@ const text = (bytes: Uint8Array | null | undefined): string => Buffer.from(bytes
  * Encrypts what a run's own workflow passes through Temporal, under that run's key, and keeps a large value in the
  * trail with only its digest in history. The built-in loop passes no values, and other workflows are not ours.
  */
-export class RunCodec implements PayloadCodec {
+class RunCodec implements PayloadCodec {
   private readonly keys = new LRUCache<string, { key?: Buffer }>({ max: 10_000 });
 
   constructor(private readonly trail: Trail) {}
@@ -64,4 +67,9 @@ export class RunCodec implements PayloadCodec {
     }
     return entry.key;
   }
+}
+
+/** For a worker, and for a Temporal client that signals or queries a run's own workflow. */
+export function dataConverterOf(trail: Trail): DataConverter {
+  return { payloadCodecs: [new RunCodec(trail)], failureConverterPath: FAILURE_CONVERTER };
 }

@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url';
 import type { DataConverter } from '@temporalio/common';
 import { createActivities } from '../../activities/activities.js';
 import { closeLostCalls } from '../../activities/gate/lost.js';
@@ -13,7 +12,7 @@ import type { Temporal } from '../../service/temporal.js';
 import { LEASE_RENEWAL_MS, Lease } from '../../trail/lease.js';
 import type { Cleanup } from '../cleanup.js';
 import { repeat } from '../repeat.js';
-import { RunCodec } from './codec.js';
+import { dataConverterOf } from './codec.js';
 
 /** What a Temporal worker needs to run agents. */
 export interface Engine {
@@ -23,7 +22,6 @@ export interface Engine {
   couriers: Couriers;
 }
 
-export const FAILURE_CONVERTER = new URL('../../workflows/failure-converter.js', import.meta.url);
 const REVOKE_POLL_MS = 250;
 const TERMINATION_POLL_MS = 2000;
 
@@ -57,8 +55,8 @@ export async function startEngine(
       // Once a run has ended, no activity is left to close the calls of a worker that died.
       return !ended || (await closeLostCalls(trail, lease, runId)) === 0;
     },
-    async release(_runId, { queue }) {
-      await trail.journal.transact({ runs: [] }, ({ shared }) => shared.release(queue, 'first'));
+    async release(_runId, { queue, lock }) {
+      await trail.journal.transact({ runs: [], locks: [lock] }, ({ shared }) => shared.release(queue, 'first'));
       return true;
     },
   };
@@ -69,9 +67,7 @@ export async function startEngine(
   const hasWorkflows = [...catalog.agents.values()].some(({ agent }) => agent.workflow);
   return {
     activities: Object.fromEntries(activities),
-    dataConverter: hasWorkflows
-      ? { payloadCodecs: [new RunCodec(trail)], failureConverterPath: fileURLToPath(FAILURE_CONVERTER) }
-      : undefined,
+    dataConverter: hasWorkflows ? dataConverterOf(trail) : undefined,
     couriers,
   };
 }
