@@ -40,7 +40,8 @@ const results: Round[][] = [[], [], []];
 for (let round = 0; round <= ROUNDS; round++) {
   for (const index of round % 2 ? [0, 1, 2] : [2, 1, 0]) {
     const measured = {} as Round;
-    for (const name of ['throughput', 'long'] as const) {
+    // The long run goes first, or the timers that 64 runs leave behind would fire during it.
+    for (const name of ['long', 'throughput'] as const) {
       const { runs, turns } = workloads[name];
       measured[name] = (await contenders[index]?.measure(workloads[name])) as Measurement;
       if (measured[name].calls !== runs * (2 * turns + 1))

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { instructions, median, resultOf } from './workloads.js';
 
 const TURNS = 2500;
-const WINDOW = 250;
+const WINDOW = 500;
 const TARGET = 1.5;
 const LARGE_AT = TURNS / 2;
 

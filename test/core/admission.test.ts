@@ -1,0 +1,42 @@
+import { expect, test } from 'vitest';
+import { decide } from '../../core/decisions/admission.js';
+import { emptyMeter } from '../../core/state/charges.js';
+import { begin } from '../../core/state/fold.js';
+
+const EVENING = Date.parse('2027-01-02T23:00:00Z');
+const proposal = {
+  facts: { operationId: 'op_1', kind: 'model', name: 'm' },
+  versions: {},
+  reserve: { tokens: 10, nanoUsd: 10 },
+};
+const account = (owner, budget, meter) => ({ owner, queue: owner, budget, meter: { ...emptyMeter, ...meter } });
+
+function decideWith(around, state = {}) {
+  const run = { ...begin({ runId: 'run_1', time: '2027-01-02T23:00:00Z', data: { budget: {} } }, 'hash'), ...state };
+  return decide(run, proposal, { accounts: [], slots: [], ...around }, EVENING);
+}
+
+test.for([
+  ['fits exactly', { nanoUsd: 20 }, { nanoUsd: 5, heldNanoUsd: 5 }, 'admit'],
+  ['may fit once open calls have settled', { nanoUsd: 19 }, { nanoUsd: 5, heldNanoUsd: 5 }, 'queue'],
+  ['cannot fit, while a call is open', { tokens: 10 }, { tokens: 5, heldTokens: 1 }, 'queue'],
+  ['cannot fit', { tokens: 14 }, { tokens: 5 }, 'pause'],
+  ['has no step left', { steps: 3 }, { steps: 3 }, 'pause'],
+  ['has no time left', { timeMs: 5 }, { timeMs: 5 }, 'pause'],
+  ['may make no error, and has made none', { errors: 0 }, {}, 'admit'],
+  ['may make no error, and has made one', { errors: 0 }, { errors: 1 }, 'pause'],
+])("a call that %s in an ancestor's budget", ([, budget, meter, kind]) => {
+  expect(decideWith({ accounts: [account('run_1', {}, {}), account('run_0', budget, meter)] }).kind).toBe(kind);
+});
+
+test("a run that its tenant's budget paused waits until midnight, and then goes on by itself", () => {
+  const pause = { type: 'budget.reached', data: { owner: 'tenant', limit: 'usd', needed: 10 } };
+  const on = (meter) => decideWith({ accounts: [account('tenant', { nanoUsd: 100 }, meter)] }, { pause });
+  expect(on({ nanoUsd: 95 })).toMatchObject({ kind: 'wait', forMs: 3_600_000 });
+  expect(on({})).toEqual({ kind: 'resume' });
+});
+
+test('the end of a run outranks everything else', () => {
+  const around = { accounts: [account('run_1', { steps: 0 }, {})], slots: [{ open: 1, limit: 1 }] };
+  expect(decideWith(around, { end: { status: 'revoked' } })).toMatchObject({ kind: 'deny', reason: 'revoked' });
+});
