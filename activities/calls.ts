@@ -43,9 +43,13 @@ export class Calls {
     const { toolName: name, input: text } = (await callsOf(scene, run.state.operations.get(follows)))[
       index
     ] as ToolCallPart;
-    // A child that has started is rejoined, also if a deploy has taken its agent away.
-    const isAgent = findAgent(scene, name) || !findTool(scene, name);
-    const intent = (isAgent ? agentIntent : toolIntent)(scene, { name, text, follows });
+    const call = { name, text, follows };
+    const [asAgent, asTool] = [agentIntent(scene, call), toolIntent(scene, call)];
+    // A child that has started is rejoined, also if a deploy has removed its agent or made a tool of it.
+    const intent: Intent = {
+      key: asTool.key,
+      prepare: (known) => (known?.child || findAgent(scene, name) ? asAgent : asTool).prepare(known),
+    };
     return this.attempt(scene, request, intent, signal, async () => ({}));
   }
 

@@ -42,7 +42,8 @@ export function agentIntent(scene: Scene, call: ToolCall, trusted = false): Inte
     async prepare(known) {
       const { send: _, ...action } = await prepare(known);
       if (known?.child) return { ...action, delegate: await rejoin(scene, known) };
-      if (!agent || action.refusal) return action;
+      if (!agent) return refuse(action, 'unknown_tool', `There is no sub-agent named ${JSON.stringify(call.name)}.`);
+      if (action.refusal) return action;
       return start(scene, { ...action, facts: { ...action.facts, kind: 'agent' } }, agent, call, trusted);
     },
   };

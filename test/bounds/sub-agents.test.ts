@@ -144,3 +144,15 @@ test("a parent's clock stands still while it only waits for a person, itself or 
   const { usage } = await runtime.client.runs.get(id);
   expect((await runtime.client.runs.revoke(id)).usage.timeMs).toBe(usage.timeMs);
 });
+
+test('a running child is rejoined after a deploy has made a tool of its agent', async ({ start, expect }) => {
+  const child = agent(vendorTool({}, { approval: 'call', run: () => 'paid' }), [pay(1), passOn], { name: 'child' });
+  const script = [task('child'), passOn];
+  const before = await start(agent([], script, { agents: [child] }));
+  const { id } = await before.run('agent', 'Go.');
+  await before.stop();
+  const tool = vendorTool({}, { name: 'child', input: z.object({ task: z.string() }), run: () => 'the tool ran' });
+  const after = await start([agent(tool, script), child]);
+  await after.approve((await after.pending(id))[0]);
+  expect((await after.ended(id)).output).toBe('paid');
+});

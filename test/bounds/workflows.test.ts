@@ -185,3 +185,13 @@ test("a team's client signals and queries through the codec, and a result that i
   await handle.signal('go');
   expect(await runtime.ended(id)).toMatchObject({ status: 'failed', error: expect.stringMatching(/BigInt/) });
 });
+
+test('a workflow that names a tool as a sub-agent is refused, and nothing is admitted', async ({ start, expect }) => {
+  const tools = [vendorTool({}, { input: z.object({}) })];
+  const runtime = await start(defineAgent({ name: 'agent', workflow: 'mistakesATool', tools }), { config });
+  expect(await runtime.run('agent', 'Go.')).toMatchObject({
+    status: 'failed',
+    error: 'There is no sub-agent named "pay".',
+    usage: { calls: 0 },
+  });
+});

@@ -66,3 +66,5 @@ export const listens = defineWorkflow(async () => {
   await signalled('go')();
   return 1n;
 });
+
+export const mistakesATool = defineWorkflow((run) => run.agent('pay', 'Go.'));
