@@ -5,10 +5,10 @@ const mayImport = {
   activities: ['core', 'trail'],
   workflows: ['core', 'activities'],
   service: ['core', 'trail'],
-  server: ['core', 'service'],
+  server: ['core', 'trail', 'activities', 'service'],
   client: ['core'],
   worker: ['core', 'trail', 'activities', 'workflows', 'service', 'server', 'client'],
-  cli: ['core', 'client', 'trail', 'server', 'worker'],
+  cli: ['core', 'client', 'trail', 'activities', 'server', 'worker'],
 };
 
 const folders = Object.keys(mayImport);
@@ -42,7 +42,7 @@ module.exports = {
     rule(
       'cli-loads-lazily',
       { path: '^cli/(?!local/)' },
-      { path: '^(cli/local|trail|server|worker)/', dynamic: false, ...atRunTime },
+      { path: '^(cli/local|trail|activities|server|worker)/', dynamic: false, ...atRunTime },
     ),
     rule(
       'no-dev-dependencies',

@@ -8,8 +8,18 @@ export {
 } from './core/definitions/agent.js';
 export { aiSdkTools } from './core/definitions/ai-sdk-tools.js';
 export type { ApprovalRule, ApprovalSetting } from './core/definitions/approval.js';
+export {
+  type HttpRequest,
+  httpTool,
+  type SshRequest,
+  type SshResult,
+  sshTool,
+} from './core/definitions/channel-tools.js';
 export { type Config, defineConfig } from './core/definitions/config.js';
+export { type Credential, defineCredential, type SecretSource } from './core/definitions/credential.js';
 export type { BreakerSettings, BudgetSettings } from './core/definitions/limits.js';
+export { type McpOptions, type McpServer, mcpTools } from './core/definitions/mcp-tools.js';
+export type { Route, RouteRequest } from './core/definitions/route.js';
 export {
   defineTool,
   type Finding,

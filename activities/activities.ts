@@ -18,15 +18,22 @@ import type {
   Verdict,
 } from '../core/protocol.js';
 import { revoke } from '../trail/acts/revoke.js';
-import type { Catalog } from '../trail/catalog.js';
 import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import type { Transaction } from '../trail/journal/transaction.js';
-import type { Trail } from '../trail/trail.js';
 import { Calls } from './calls.js';
+import type { Stage } from './channels/scene.js';
 import { diverge } from './gate/diverge.js';
 import type { Gate } from './gate.js';
-import { checkSignal, conclude, type DecisionSignal, type Received, readStart, receive } from './lifecycle.js';
+import {
+  awaitEnd,
+  checkSignal,
+  conclude,
+  type DecisionSignal,
+  type Received,
+  readStart,
+  receive,
+} from './lifecycle.js';
 
 /** The activities of a run's workflow. Temporal may deliver each any number of times. */
 export interface Activities {
@@ -35,6 +42,7 @@ export interface Activities {
   call(request: Attempt & { request: Request }): Promise<Verdict<Answer & { quick: boolean }>>;
   readStart(request: RunStart): Promise<Verdict<RunInfo & { input: unknown }>>;
   receiveMessage(request: RunStart & Output & { index: number; withText?: boolean }): Promise<Verdict<Received | null>>;
+  awaitEnd(request: RunStart): Promise<Verdict<never>>;
   concludeRun(request: RunStart & { conclusion: Conclusion }): Promise<Verdict<EndStatus>>;
   revokeRun(request: RunStart & { via: 'signal' | 'cancel' }): Promise<void>;
   checkSignal(request: RunStart & { signal: DecisionSignal }): Promise<void>;
@@ -43,9 +51,10 @@ export interface Activities {
 
 const HEARTBEAT_MS = 1000;
 
-export function createActivities(trail: Trail, gate: Gate, catalog: Catalog, log: Log): Activities {
+export function createActivities(stage: Stage, gate: Gate, log: Log): Activities {
+  const { trail, catalog } = stage;
   const { journal } = trail;
-  const calls = new Calls(trail, gate, catalog);
+  const calls = new Calls(stage, gate);
 
   /** Does `work` only if the journal has all that the workflow has seen. */
   const attested = <R extends RunStart, T>(work: (run: Run, request: R) => Promise<Verdict<T>>) =>
@@ -71,6 +80,7 @@ export function createActivities(trail: Trail, gate: Gate, catalog: Catalog, log
     call: attested((run, request) => calls.byValue(run, request, abandoned())),
     readStart: attested(async ({ state }, { at }) => ({ kind: 'done', value: await readStart(trail, state), at })),
     receiveMessage: attested(({ state }, request) => receive(trail, state, request)),
+    awaitEnd: attested(({ state }) => awaitEnd(trail, state)),
     concludeRun: attested(({ state }, { conclusion }) => conclude(trail, catalog, state, conclusion, execution())),
     revokeRun: noting((run, { via }, transaction) => revoke(transaction, run, via)),
     checkSignal: noting((run, { signal }) => checkSignal(run, signal)),

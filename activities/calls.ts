@@ -2,15 +2,13 @@ import type { Answer, Attempt, Done, ModelRequest, Reply, Request, ToolRequest, 
 import { answerOf, type StoredReply, type ToolCallPart, toolCallsOf } from '../core/reply.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import type { Operation } from '../core/state/run.js';
-import type { Catalog } from '../trail/catalog.js';
 import type { Run } from '../trail/journal/run-cache.js';
-import type { Trail } from '../trail/trail.js';
 import { agentIntent, findAgent } from './channels/agent.js';
 import { problemOf, Transcripts } from './channels/model/transcript.js';
 import { modelIntent } from './channels/model.js';
 import { approvalIntent } from './channels/person.js';
-import { type Scene, sceneOf } from './channels/scene.js';
-import { findTool, toolIntent } from './channels/tool.js';
+import { type Scene, type Stage, sceneOf } from './channels/scene.js';
+import { findOwnTool, toolIntent } from './channels/tool.js';
 import type { Intent } from './gate/action.js';
 import type { Gate } from './gate.js';
 import { QuickReads } from './quick-reads.js';
@@ -21,17 +19,16 @@ export class Calls {
   private readonly quickReads = new QuickReads();
 
   constructor(
-    private readonly trail: Trail,
+    private readonly stage: Stage,
     private readonly gate: Gate,
-    private readonly catalog: Catalog,
   ) {}
 
   async model(run: Run, request: Attempt & ModelRequest, signal: AbortSignal): Promise<Verdict<Reply>> {
-    const scene = await sceneOf(this.trail, this.catalog, run);
+    const scene = await sceneOf(this.stage, run);
     return this.attempt(scene, request, modelIntent(scene, this.transcripts, request), signal, async (operation) => {
       const calls = operation.status === 'succeeded' ? await callsOf(scene, operation) : [];
       return {
-        quick: calls.map(({ toolName }) => this.quickReads.has(findTool(scene, toolName))),
+        quick: calls.map(({ toolName }) => this.quickReads.has(findOwnTool(scene, toolName))),
         flawed: operation.error && true,
       };
     });
@@ -39,7 +36,7 @@ export class Calls {
 
   async tool(run: Run, request: Attempt & ToolRequest, signal: AbortSignal): Promise<Verdict<Done>> {
     const { follows, index } = request;
-    const scene = await sceneOf(this.trail, this.catalog, run);
+    const scene = await sceneOf(this.stage, run);
     const { toolName: name, input: text } = (await callsOf(scene, run.state.operations.get(follows)))[
       index
     ] as ToolCallPart;
@@ -58,11 +55,11 @@ export class Calls {
     { request, ...attempt }: Attempt & { request: Request },
     signal: AbortSignal,
   ): Promise<Verdict<Answer & { quick: boolean }>> {
-    const scene = await sceneOf(this.trail, this.catalog, run);
+    const scene = await sceneOf(this.stage, run);
     // The workflow counts occurrences of the whole request, so all of it must identify the operation.
     const intent = { ...this.intentOf(scene, request), key: JSON.stringify(request) };
     return this.attempt(scene, attempt, intent, signal, async (operation) => {
-      const quick = request.kind === 'tool' && this.quickReads.has(findTool(scene, request.name));
+      const quick = request.kind === 'tool' && this.quickReads.has(findOwnTool(scene, request.name));
       const error = await problemOf(scene, operation);
       // A model's answer that misses its schema is of no use. A write that missed its own has still happened.
       if (operation.status !== 'succeeded' || (error && request.kind === 'model')) {
@@ -105,10 +102,10 @@ export class Calls {
   ): Promise<Verdict<Done & T>> {
     const verdict = await this.gate.attempt(scene.run, { runId, at, step, occurrence, attempt }, intent, signal);
     if (verdict.kind !== 'done') return verdict;
-    const operation = (await this.trail.journal.reach(runId, verdict.at))?.state.operations.get(
+    const operation = (await scene.trail.journal.reach(runId, verdict.at))?.state.operations.get(
       verdict.value.operationId,
     ) as Operation;
-    if (operation.kind === 'tool') this.quickReads.observe(findTool(scene, operation.name), operation);
+    if (operation.kind === 'tool') this.quickReads.observe(findOwnTool(scene, operation.name), operation);
     return { ...verdict, value: { ...verdict.value, ...(await describe(operation)) } };
   }
 }

@@ -48,6 +48,7 @@ export class Gate {
       const passage: Passage = {
         ...request,
         ...identity,
+        idempotencyKey: known?.calls[0]?.prepared.idempotencyKey ?? action.idempotencyKey ?? identity.idempotencyKey,
         basis,
         action,
         limits: this.limits,
@@ -78,7 +79,12 @@ export class Gate {
 
     // 4. Send once, unless others may already take this worker for lost.
     const result = this.lease.isHeld(heldSince)
-      ? await send(passage, abort, (late) => this.recorder.recordLater(passage, late))
+      ? await send(
+          passage,
+          abort,
+          (late) => this.recorder.recordLater(passage, late),
+          this.recorder.progressOf(passage),
+        )
       : unsent('lease_expired', "The worker's lease ran out before the call left.");
 
     // 5. Record the result and settle the reservation, however long the store takes to accept that.

@@ -8,12 +8,13 @@ import {
   type EndStatus,
   type Output,
   type Verdict,
+  WAKE_ON_END,
   WAKE_ON_MESSAGE,
   type Wake,
 } from '../core/protocol.js';
 import { answerOf, type StoredReply } from '../core/reply.js';
 import type { ContentRef } from '../core/schemas/fields.js';
-import { holds, type RunState } from '../core/state/run.js';
+import { headOf, holds, type RunState } from '../core/state/run.js';
 import { SOMEONE_AT_TEMPORAL } from '../trail/acts/revoke.js';
 import type { Catalog } from '../trail/catalog.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
@@ -58,6 +59,13 @@ export async function receive(
   const { value } = verdict;
   const text = value && request.withText ? await trail.content.read<string>(state.id, value.text) : undefined;
   return { ...verdict, value: value && { id: value.id, text } };
+}
+
+/** A launched process makes its own calls, so its workflow has only the end to wait for. */
+export function awaitEnd({ journal }: Trail, { id }: RunState): Promise<Verdict<never>> {
+  return journal.read(id, (run) =>
+    run.end ? { kind: 'stop', at: headOf(run) } : { kind: 'wait', on: WAKE_ON_END, at: headOf(run) },
+  );
 }
 
 /** Records the end of a run, and has its history archived once the workflow has closed. */

@@ -1,4 +1,5 @@
-import { type AnyTool, effectOf } from '../core/definitions/tool.js';
+import type { AnyTool } from '../core/definitions/tool.js';
+import { effectOf } from '../core/definitions/tool-rules.js';
 import type { Operation } from '../core/state/run.js';
 
 const QUICK_MS = 250;

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { isLedgerunError } from '../core/errors.js';
 import { addApproverCommands } from './commands/approver.js';
+import { addAuditorCommands } from './commands/auditor.js';
 import { addEngineerCommands } from './commands/engineer.js';
 import { addOperatorCommands } from './commands/operator.js';
 import { addPlatformCommands } from './commands/platform.js';
@@ -15,11 +16,13 @@ const program = new Command('ledgerun')
   .description('Durable, controllable, provable AI agent runs on Temporal.')
   .version(createRequire(import.meta.url)('ledgerun/package.json').version)
   .showHelpAfterError('Add --help to see how the command is used.')
+  .enablePositionalOptions()
   .exitOverride();
 addOperatorCommands(program.commandsGroup('Operate:'));
 addPlatformCommands(program.commandsGroup('Launch:'));
 addApproverCommands(program.commandsGroup('Decide:'));
 addEngineerCommands(program.commandsGroup('Inspect:'));
+addAuditorCommands(program.commandsGroup('Audit:'));
 
 // A reader such as `head` may leave before we are done.
 process.stdout.on('error', () => process.exit());

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type Command, InvalidArgumentError } from 'commander';
-import { type Client, createClient } from '../client/index.js';
+import { type Command, type CommandOptions, InvalidArgumentError } from 'commander';
+import { type Client, type ClientOptions, createClient } from '../client/index.js';
 import type { BudgetSettings } from '../core/definitions/limits.js';
 import { LedgerunError, messageOf } from '../core/errors.js';
 
@@ -11,9 +11,9 @@ export interface Common {
 }
 
 /** Adds a command with the options that all of them take. */
-export function command(parent: Command, usage: string, description: string): Command {
+export function command(parent: Command, usage: string, description: string, settings?: CommandOptions): Command {
   return parent
-    .command(usage)
+    .command(usage, settings)
     .description(description)
     .option('--json', 'print JSON')
     .option('--data <dir>', 'the data folder (default: LEDGERUN_DATA, else .ledgerun)');
@@ -23,17 +23,21 @@ export function dataFolder({ data }: Common): string {
   return resolve(data ?? (process.env.LEDGERUN_DATA || '.ledgerun'));
 }
 
-/** The server at LEDGERUN_URL, or else the `dev` that holds the data folder. */
 export function connect(options: Common): Client {
+  return createClient(serverOf(options));
+}
+
+/** The server at LEDGERUN_URL, or else the `dev` that holds the data folder. */
+export function serverOf(options: Common): ClientOptions {
   const { LEDGERUN_URL: url, LEDGERUN_TOKEN: token } = process.env;
   if (url && options.data === undefined) {
     if (!token) throw new LedgerunError('invalid', 'LEDGERUN_URL is set, so set LEDGERUN_TOKEN too.');
-    return createClient({ url, token: token.trim() });
+    return { url, token: token.trim() };
   }
   const folder = dataFolder(options);
   const read = (name: string): string => readFileSync(join(folder, name), 'utf8').trim();
   try {
-    return createClient({ url: read('url'), token: (!url && token?.trim()) || read('token') });
+    return { url: read('url'), token: (!url && token?.trim()) || read('token') };
   } catch {
     const fix = 'Start `ledgerun dev`, name its folder with --data, or set LEDGERUN_URL and LEDGERUN_TOKEN.';
     throw new LedgerunError('unavailable', `No server is running on ${folder}. ${fix}`);

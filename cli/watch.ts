@@ -70,6 +70,9 @@ async function narrate(client: Client, event: EventView, names: Map<string, stri
       note(paint('yellow', `  If it stays unknown, check the vendor, then: ledgerun settle ${operationId}`));
   } else if (event.type === 'call.denied') {
     note(`  ${safe(event.data.name)} ${status('denied')}: ${brief(String(await content(event.content.error)), 200)}`);
+  } else if (event.type === 'call.progressed') {
+    const { operationId, progress, total } = event.data;
+    note(dim(`  ${names.get(operationId) ?? operationId} is at ${progress}${total ? ` of ${total}` : ''}`));
   } else if (event.type === 'call.queued') {
     note(dim(`  ${safe(event.data.name)} waits its turn: ${event.data.cause.replaceAll('_', ' ')}`));
   } else if (event.type === 'child.finished') {

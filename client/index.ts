@@ -1,5 +1,17 @@
 import { LedgerunError } from '../core/errors.js';
 import type {
+  CallPage,
+  CallsQuery,
+  CredentialPage,
+  ExitRequest,
+  LockRequest,
+  ProcessRequest,
+  ProcessSetup,
+  ProcessStart,
+  WhoPage,
+  WhoQuery,
+} from '../core/schemas/gateway.js';
+import type {
   ApprovalsQuery,
   ApproveRequest,
   DenyRequest,
@@ -69,6 +81,21 @@ export interface Client {
     list(query?: Partial<WritesQuery>): Promise<OperationPage>;
     settle(operationId: string, request: SettleRequest): Promise<OperationView>;
   };
+  credentials: {
+    list(): Promise<CredentialPage>;
+    lock(request: LockRequest): Promise<CredentialPage>;
+    unlock(request: LockRequest): Promise<CredentialPage>;
+  };
+  /** What `ledgerun exec` is made of, for a launcher of your own. */
+  processes: {
+    setup(query?: { agent?: string }): Promise<ProcessSetup>;
+    launch(request: ProcessRequest): Promise<ProcessStart>;
+    /** Call it again as soon as it returns. The token works only meanwhile. */
+    heartbeat(runId: string, signal?: AbortSignal): Promise<RunView>;
+    exit(runId: string, request: ExitRequest): Promise<RunView>;
+  };
+  who(id: string, query?: Partial<Omit<WhoQuery, 'id'>>): Promise<WhoPage>;
+  calls(query?: Partial<CallsQuery>): Promise<CallPage>;
   verify(query?: { run?: string }): Promise<Verification>;
 }
 
@@ -111,6 +138,19 @@ export function createClient(options: ClientOptions): Client {
       list: (query) => get('/writes', query),
       settle: (id, body) => post(at`/operations/${id}/settle`, body),
     },
+    credentials: {
+      list: () => get('/credentials'),
+      lock: (body) => post('/credentials/lock', body),
+      unlock: (body) => post('/credentials/unlock', body),
+    },
+    processes: {
+      setup: (query) => get('/processes/setup', query),
+      launch: (body) => post('/processes', body),
+      heartbeat: (id, signal) => json(at`/runs/${id}/heartbeat`, { body: {}, signal }),
+      exit: (id, body) => post(at`/runs/${id}/exit`, body),
+    },
+    who: (id, query) => get('/who', { ...query, id }),
+    calls: (query) => get('/calls', query),
     verify: (query) => get('/verification', query),
   };
 }

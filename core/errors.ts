@@ -71,6 +71,11 @@ export function messageOf(error: unknown): string {
   return [message, code, name].find((text): text is string => typeof text === 'string' && text !== '') ?? 'Error';
 }
 
+/** For where content may go. Our own message is kept free of it, and its cause need not be. */
+export function withCause(error: unknown): string {
+  return isLedgerunError(error) && error.cause ? `${error.message} (${messageOf(error.cause)})` : messageOf(error);
+}
+
 /** Where an error was thrown, without its message, which may hold content. */
 export function framesOf(error: unknown): string {
   if (!(error instanceof Error)) return typeof error;

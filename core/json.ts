@@ -20,3 +20,18 @@ export function isPlain(value: unknown, depth = 0): boolean {
   if (depth > limits.jsonDepth || (!isArray && Object.getPrototypeOf(value) !== Object.prototype)) return false;
   return Object.values(value).every((child) => (child === undefined && !isArray) || isPlain(child, depth + 1));
 }
+
+/** An id past 2^53 keeps its digits, as text. */
+export function parseExactly(json: string): unknown {
+  const value: unknown = JSON.parse(json);
+  if (!/[:,[]\s*-?\d{16}/.test(json)) return value;
+  const exact = (token: string): string =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  return JSON.parse(json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, exact));
+}
+
+/** For `JSON.stringify`. Canonical JSON would do, but it refuses the lone surrogates that text from outside can hold. */
+export function sortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}

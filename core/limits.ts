@@ -18,6 +18,15 @@ export const limits = {
   messagesPerRun: 10_000,
   agentDepth: 8,
   grants: 100,
+  ids: 16,
+  idChars: 200,
+  /** For a launched process's request, which may be a prompt with images. */
+  gatewayBytes: 32 * MB,
+  auditLogBytes: 256 * MB,
+  requestsPerCall: 1000,
+  mcpTools: 1000,
+  /** How many operations a process can add to the journal after its run has ended. */
+  refusalsAfterEnd: 100,
   labels: 32,
   subjects: 100,
   pageSize: 1000,

@@ -16,6 +16,8 @@ export interface RunStart {
 
 export interface AgentStart extends RunStart {
   conversation: boolean;
+  /** The run is a launched process, which makes its own calls. */
+  external?: true;
 }
 
 /** A workflow to start. */
@@ -115,6 +117,7 @@ export interface Wake {
 /** What a waiting run can be woken for, besides an approval or operation id. */
 export const WAKE_ON_RESUME = 'resume';
 export const WAKE_ON_MESSAGE = 'message';
+export const WAKE_ON_END = 'end';
 
 export const AGENT_WORKFLOW = 'ledgerunAgent';
 

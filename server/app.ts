@@ -1,4 +1,5 @@
 import { STATUS_CODES } from 'node:http';
+import type { HttpBindings } from '@hono/node-server';
 import { type Context as Exchange, Hono } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import { check } from '../core/definitions/schema.js';
@@ -7,13 +8,19 @@ import type { Log } from '../core/log.js';
 import type { StreamItem } from '../core/schemas/views.js';
 import { authenticate, type Context, type Service } from '../service/context.js';
 import { readJson } from './body.js';
+import type { Asks } from './gateway/asks.js';
+import { gateway } from './gateway.js';
 import { describeApi } from './openapi.js';
-import { type Route, routes } from './routes.js';
+import type { Route } from './route.js';
+import { routes } from './routes.js';
 
 const KEEP_ALIVE_MS = 15_000;
 
-export function createApp(service: Service, version: string, log: Log): Hono<{ Variables: { context: Context } }> {
-  const app = new Hono<{ Variables: { context: Context } }>();
+type App = Hono<{ Bindings: HttpBindings; Variables: { context: Context } }>;
+
+export function createApp(service: Service, asks: Asks, version: string, log: Log): App {
+  const app: App = new Hono();
+  app.use(gateway(service, asks, log));
   let description: object | undefined;
   app.get('/openapi.json', (exchange) => {
     description ??= describeApi(routes, version);
@@ -46,6 +53,11 @@ export function createApp(service: Service, version: string, log: Log): Hono<{ V
 
 async function answer(route: Route, context: Context, exchange: Exchange): Promise<Response> {
   const { req: request } = exchange;
+  if (context.parent && !route.forProcesses)
+    throw new LedgerunError(
+      'forbidden',
+      "A launched process's token works only at the gateway. Ask a person to do this.",
+    );
   const { id = '', digest = '' } = request.param() as Record<string, string>;
   if (!/^\w{0,100}$/.test(id + digest))
     throw new LedgerunError('not_found', 'That is not an id. Ids look like run_01J….');

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { LedgerunError, messageOf } from '../core/errors.js';
 
-type App = { fetch(request: Request): Response | Promise<Response> };
+type App = { fetch(request: Request, node: never): Response | Promise<Response> };
 
 export interface Listener {
   url: string;
@@ -22,7 +22,9 @@ export async function listen(host: string, port: number): Promise<Listener> {
     serve = resolve;
   });
   // The adapter would otherwise replace the Request and Response that tools and providers see.
-  const handler = getRequestListener(async (request) => (await ready).fetch(request), { overrideGlobalObjects: false });
+  const handler = getRequestListener(async (request, node) => (await ready).fetch(request, node as never), {
+    overrideGlobalObjects: false,
+  });
   const server = createServer(handler);
   try {
     await once(server.listen(port, host), 'listening');

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { errorStatus } from '../core/errors.js';
-import type { Route } from './routes.js';
+import type { Route } from './route.js';
 
 const problem = z.object({
   type: z.string(),

@@ -7,6 +7,7 @@ import type { ApprovalPage, ApprovalView } from '../core/schemas/views.js';
 import { type Approval, type RunState, rootOf } from '../core/state/run.js';
 import { inDollars } from '../core/state/summary.js';
 import { type Context, readRun } from './context.js';
+import { processOf } from './runs.js';
 
 /** An approval at one moment. */
 export type Held = Approval & Pick<RunState, 'start'> & { rootId: string };
@@ -53,8 +54,8 @@ function noSuchApproval(id: string): never {
   throw new LedgerunError('not_found', `There is no approval ${id}. \`ledgerun approvals\` lists them.`);
 }
 
-export async function approvalView({ trail }: Context, held: Held): Promise<ApprovalView> {
-  const { content, identities } = trail;
+export async function approvalView(context: Context, held: Held): Promise<ApprovalView> {
+  const { content, identities } = context.trail;
   const { request, status, votes, start } = held;
   const { runId, data } = request;
   const asked: Partial<EventOf<'approval.requested'>['data']> =
@@ -69,6 +70,7 @@ export async function approvalView({ trail }: Context, held: Held): Promise<Appr
     agent: start.data.agent,
     initiator: await identities.name(start.actor),
     work: request.work,
+    process: await processOf(context, start),
     operationId: held.operationId ?? null,
     status,
     tool: data.name,

@@ -6,7 +6,7 @@ const POLL_MS = 250;
 
 /** Yields at once, and then whenever the run may have changed, until `signal` aborts. */
 export async function* changes(
-  { trail }: Service,
+  { trail }: Pick<Service, 'trail'>,
   runId: string,
   signal: AbortSignal,
   { matters = () => true, pollMs }: { matters?(event: JournalEvent): boolean; pollMs?(): number | undefined },

@@ -1,28 +1,49 @@
 import { type BuiltInRole, hasRole } from '../core/decisions/roles.js';
 import { LedgerunError } from '../core/errors.js';
 import type { RunState } from '../core/state/run.js';
-import type { Catalog } from '../trail/catalog.js';
-import type { Caller } from '../trail/identities.js';
+import type { Catalog, ToolFinder } from '../trail/catalog.js';
+import { type Caller, DEFAULT_TENANT } from '../trail/identities.js';
 import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import { noSuchRun, type Transaction } from '../trail/journal/transaction.js';
 import type { Trail } from '../trail/trail.js';
+import { readRunToken } from './gateway/run-token.js';
 
 export interface Service {
   trail: Trail;
   catalog: Catalog;
+  toolbox: ToolFinder;
+  /** Takes known secrets out of text. */
+  scrub(text: string): string;
+  /** What a launched process must not read, and must not change. */
+  privatePaths: { hidden: string[]; readOnly: string[] };
+  /** Aborts when this process begins to stop. */
+  closing: AbortSignal;
 }
 
 /** What every use case is given: the store, the agents, and who asks. */
 export interface Context extends Service {
   caller: Caller;
+  /** Set if a launched process asks. Then the caller is its initiator, without any role. */
+  parent?: RunState['start'];
 }
 
 export async function authenticate(service: Service, token: string | undefined): Promise<Context> {
+  const runId = readRunToken(service.trail.keyring, token ?? '')?.runId;
+  if (runId) return asProcess(service, runId);
   const caller = token === undefined ? undefined : await service.trail.identities.authenticate(token);
   if (caller) return { ...service, caller };
   const cause = token === undefined ? 'The request has no bearer token.' : 'The token is not valid here.';
   throw new LedgerunError('unauthenticated', `${cause} \`ledgerun tokens create NAME\` makes one.`);
+}
+
+async function asProcess(service: Service, runId: string): Promise<Context> {
+  const { journal, presence, identities } = service.trail;
+  const [start, isPresent] = await Promise.all([journal.read(runId, (run) => run.start), presence.isPresent(runId)]);
+  if (!isPresent)
+    throw new LedgerunError('unauthenticated', `The process of ${runId} has gone, and its token with it.`);
+  const caller = { ...(await identities.name(start.actor)), tenant: start.tenant, roles: [] } as Caller;
+  return { ...service, caller, parent: start };
 }
 
 export function readRun<T>(
@@ -52,6 +73,16 @@ export function requireRole(caller: Caller, role: BuiltInRole, act: string): voi
     'forbidden',
     `${act} needs the role ${role}. Use a token from: ledgerun tokens create NAME --role ${role}`,
   );
+}
+
+/** For what all tenants share. */
+export function requireOperator(caller: Caller, act: string): void {
+  requireRole(caller, 'admin', act);
+  if (caller.tenant !== DEFAULT_TENANT)
+    throw new LedgerunError(
+      'forbidden',
+      `${act} concerns every tenant. Use an admin's token of the tenant "${DEFAULT_TENANT}".`,
+    );
 }
 
 export function requireOpen(run: RunState): void {

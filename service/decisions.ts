@@ -10,6 +10,7 @@ import { isResolved, type RunState } from '../core/state/run.js';
 import { requestApproval } from '../trail/acts/request-approval.js';
 import { actorOf, type Caller } from '../trail/identities.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
+import { toolVersion } from '../trail/versions.js';
 import { approvalView, type Held, hold, runOfApproval, termsOfApproval } from './approvals.js';
 import { type Context, readRun, writeRun } from './context.js';
 
@@ -138,11 +139,15 @@ function requirePending({ status, request: { data } }: Held, run: RunState): voi
 
 /** Edited arguments go through the tool's schema and rule, as the model's did. */
 async function checkEdit(context: Context, id: string, args: unknown): Promise<Edit> {
-  const { request, start } = await readRun(context, await runOfApproval(context, id), (run) => hold(run, id, 0));
-  const { name, scope, toolVersion } = request.data;
-  const listed = context.catalog.agents.get(start.data.agent);
-  const tool = listed?.agent.tools?.find((one) => one.name === name);
-  if (scope !== 'call' || !tool || listed?.tools[name] !== toolVersion) {
+  const { request, start, state } = await readRun(context, await runOfApproval(context, id), (state) => ({
+    ...hold(state, id, 0),
+    state,
+  }));
+  const { name, scope } = request.data;
+  const info = infoOf(start, await context.trail.content.readOptional(start.runId, start.content.context));
+  const agent = context.catalog.agents.get(start.data.agent)?.agent;
+  const tool = agent && (await context.toolbox.find(agent, name, info, state));
+  if (scope !== 'call' || !tool || toolVersion(tool) !== request.data.toolVersion) {
     throw new LedgerunError(
       'conflict',
       `${id} is not for one call of a tool as this server has it, so it cannot be edited. Approve or deny it.`,
@@ -152,7 +157,6 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
   const parsed = await parseArguments(tool, given);
   if ('problem' in parsed)
     throw new LedgerunError('invalid', `The edited arguments for ${name} are not valid. ${parsed.problem}`);
-  const info = infoOf(start, await context.trail.content.readOptional(start.runId, start.content.context));
   try {
     // A rule that asks nobody about these arguments leaves the terms of the request as they were.
     const terms = termsOfApproval({ request } as Held);

@@ -2,7 +2,8 @@ import { parseArguments } from '../core/arguments.js';
 import { DEFAULT_EXPIRY, policyOf, type Shown, settingOf, termsOf, wholeRun } from '../core/decisions/policy.js';
 import { lackedRoles } from '../core/decisions/roles.js';
 import type { ApprovalRule } from '../core/definitions/approval.js';
-import { type AnyTool, effectOf, type RunInfo } from '../core/definitions/tool.js';
+import { type AnyTool, principalOf, type RunInfo } from '../core/definitions/tool.js';
+import { effectOf } from '../core/definitions/tool-rules.js';
 import { toMs } from '../core/duration.js';
 import { LedgerunError, messageOf } from '../core/errors.js';
 import type { Terms } from '../core/schemas/fields.js';
@@ -13,6 +14,7 @@ import { actorOf, type Caller } from '../trail/identities.js';
 import { newId } from '../trail/ids.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import { digestOfValue } from '../trail/keys/tenant-keys.js';
+import { toolVersion } from '../trail/versions.js';
 import type { Context } from './context.js';
 
 /** What a grant allows. With `json` that is one call with those arguments, and else the tool for the run. */
@@ -31,7 +33,7 @@ export interface Grant extends Cover {
 
 /** A grant is an approval given ahead, so it can allow only what its giver could approve alone. */
 export async function checkGrants(
-  { trail, caller }: Context,
+  { trail, caller, toolbox }: Context,
   listed: Listed,
   asked: NonNullable<LaunchRequest['grants']>,
   info: RunInfo,
@@ -45,7 +47,7 @@ export async function checkGrants(
       expires,
     }: Exclude<typeof entry, string> = typeof entry === 'string' ? { tool: entry } : entry;
     const tool =
-      listed.agent.tools?.find((one) => one.name === name) ??
+      (await toolbox.grantable(listed.agent, name, info)) ??
       invalid(name, `Agent "${listed.agent.name}" has no such tool.`);
     const cover = args === undefined ? wholeTool(tool) : await oneCall(tool, args, info);
     const lacked = lackedRoles(caller, cover.terms);
@@ -63,7 +65,7 @@ export async function checkGrants(
     grants.push({
       ...cover,
       tool,
-      version: listed.tools[name] as string,
+      version: toolVersion(tool),
       expiresInMs: Math.min(cover.expiresInMs, expires === undefined ? Infinity : toMs(expires)),
       args: cover.json && digestOfValue(digest, 'arguments', JSON.parse(cover.json)),
     });
@@ -82,7 +84,7 @@ export function appendGrant(
     name: tool.name,
     effect: effectOf(tool),
     toolVersion: version,
-    externalPrincipal: tool.externalPrincipal ?? null,
+    externalPrincipal: principalOf(tool),
     expiresAt: new Date(run.now + expiresInMs).toISOString(),
     roles: caller.roles,
     args,

@@ -4,65 +4,66 @@ import type { Agent } from '../core/definitions/agent.js';
 import { validate } from '../core/definitions/schema.js';
 import { LedgerunError } from '../core/errors.js';
 import type { DataOf } from '../core/schemas/events.js';
+import type { AgentMessage } from '../core/schemas/fields.js';
 import type { LaunchRequest } from '../core/schemas/requests.js';
 import type { RunView } from '../core/schemas/views.js';
-import { definedBy, launchOf } from '../trail/acts/start.js';
+import { definedBy, inheritedFrom, launchOf } from '../trail/acts/start.js';
 import type { Listed } from '../trail/catalog.js';
 import { actorOf } from '../trail/identities.js';
-import { newId } from '../trail/ids.js';
+import { newId, withoutPrefix } from '../trail/ids.js';
+import type { RunWriter } from '../trail/journal/run-writer.js';
 import type { Transaction } from '../trail/journal/transaction.js';
 import { digestOfValue } from '../trail/keys/tenant-keys.js';
-import { type Context, requireRole } from './context.js';
+import { type Context, requireOpen, requireRole } from './context.js';
 import { appendGrant, checkGrants } from './grants.js';
 import { getRun, readRunView, snapshot } from './runs.js';
 
-/** Records a run's starting state. The outbox then starts its workflow, also if Temporal is down just now. */
-export async function launch(context: Context, request: LaunchRequest, idempotencyKey?: string): Promise<RunView> {
-  const { trail, caller } = context;
-  const listed = launchable(context, request);
-  const defined = definedBy(listed);
-  const budget = withSettings(defined.budget, request.budget);
-  const higher = raised(defined.budget, budget);
-  if (higher.length > 0) requireRole(caller, 'budget', `Raising the agent's ${higher.join(' and ')} budget`);
+interface Extras {
+  idempotencyKey?: string;
+  process?: { facts: NonNullable<DataOf<'run.started'>['process']>; described: object };
+}
 
-  const { input, subjects, work = null } = request;
-  const values = {
-    input,
-    definition: listed.definition,
-    subjects,
-    context: await contextOf(listed.agent, request.context),
+/** Records a run's starting state. The outbox then starts its workflow, also if Temporal is down just now. */
+export function launch(context: Context, request: LaunchRequest, idempotencyKey?: string): Promise<RunView> {
+  return startRun(context, launchable(context, request), request, { idempotencyKey });
+}
+
+export async function startRun(
+  context: Context,
+  listed: Listed,
+  request: LaunchRequest,
+  extras: Extras,
+): Promise<RunView> {
+  const { trail, caller, parent } = context;
+  const { data, values } = await startingState(context, listed, request, extras);
+  const identity = {
+    tenant: caller.tenant,
+    runId: newId('run'),
+    initiator: caller.id,
+    work: parent ? parent.work : (request.work ?? null),
   };
-  const digest = await trail.tenantKeys.digester(caller.tenant);
-  const data: DataOf<'run.started'> = {
-    ...defined,
-    budget,
-    stream: request.stream ?? defined.stream,
-    labels: request.labels ?? {},
-    subjects: [...new Set(subjects)].map((subject) => digest('subject', subject)),
-    purpose: request.purpose ?? null,
-    workSuppliedBy: work === null ? null : caller.id,
-    ancestors: [],
-  };
-  if (idempotencyKey !== undefined) {
-    const key = digest('launch key', `${caller.id}\n${idempotencyKey}`);
-    data.launch = { key, request: digestOfValue(digest, 'launch request', request) };
-  }
-  const identity = { tenant: caller.tenant, runId: newId('run'), initiator: caller.id, work };
   const grants = await checkGrants(
     context,
     listed,
     request.grants ?? [],
     infoOf({ ...identity, data }, values.context),
   );
+  // First, so that no run of a process is left that nobody would end.
+  if (data.process) await trail.presence.begin(identity.runId);
 
-  const scope = { runs: [identity.runId], fresh: identity.runId, locks: data.launch && [data.launch.key] };
+  const scope = {
+    runs: [identity.runId, ...data.ancestors],
+    fresh: identity.runId,
+    locks: data.launch && [data.launch.key],
+  };
   const started = await trail.journal.transact(scope, async (transaction) => {
     // The run is there already if this work is done again after a commit whose answer was lost.
     const earlier = transaction.runs.has(identity.runId)
       ? identity.runId
       : await launchedWith(transaction, data.launch);
     if (earlier) return earlier;
-    const run = transaction.start(identity, actorOf(caller), data, values);
+    const message = parent && adopt(transaction.run(parent.runId), identity.runId, data.agent, request.input);
+    const run = transaction.start(identity, actorOf(caller), { ...data, message }, values);
     for (const grant of grants) appendGrant(run, caller, grant);
     run.enqueue({ kind: 'start', ...launchOf(run.state) });
     return snapshot(run.state);
@@ -75,7 +76,72 @@ export async function launch(context: Context, request: LaunchRequest, idempoten
   return getRun(context, started);
 }
 
-function launchable({ catalog, caller }: Context, { agent, tenant = caller.tenant }: LaunchRequest): Listed {
+async function startingState(
+  { trail, caller, parent }: Context,
+  listed: Listed,
+  request: LaunchRequest,
+  { idempotencyKey, process }: Extras,
+) {
+  const { input, subjects, tenant = caller.tenant } = request;
+  if (tenant !== caller.tenant) {
+    throw new LedgerunError('forbidden', `This token belongs to tenant "${caller.tenant}". Use one of "${tenant}".`);
+  }
+  const defined = definedBy(listed);
+  const budget = withSettings(defined.budget, request.budget);
+  const higher = raised(defined.budget, budget);
+  if (higher.length > 0) requireRole(caller, 'budget', `Raising the agent's ${higher.join(' and ')} budget`);
+
+  const inherited = (name: 'context' | 'subjects'): Promise<unknown> =>
+    trail.content.readOptional(parent?.runId ?? '', parent?.content[name]);
+  const values = {
+    input,
+    definition: listed.definition,
+    subjects: parent ? await inherited('subjects') : subjects,
+    context: await contextOf(listed.agent, parent ? await inherited('context') : request.context),
+    process: process?.described,
+  };
+  const digest = await trail.tenantKeys.digester(caller.tenant);
+  const data: DataOf<'run.started'> = {
+    ...defined,
+    budget,
+    stream: request.stream ?? defined.stream,
+    labels: request.labels ?? {},
+    subjects: [...new Set(subjects)].map((subject) => digest('subject', subject)),
+    purpose: request.purpose ?? null,
+    workSuppliedBy: request.work === undefined ? null : caller.id,
+    ancestors: [],
+    process: process?.facts,
+    ...(parent && inheritedFrom(parent)),
+  };
+  if (idempotencyKey !== undefined) {
+    const key = digest('launch key', `${caller.id}\n${idempotencyKey}`);
+    data.launch = { key, request: digestOfValue(digest, 'launch request', request) };
+  }
+  return { data, values };
+}
+
+/** A process that launches another is its parent: it pays for it, and takes it along when it ends. */
+function adopt(parent: RunWriter, childId: string, agent: string, input: unknown): AgentMessage {
+  const { id, start, operations } = parent.state;
+  requireOpen(parent.state);
+  const operationId = `op_${withoutPrefix(childId).toLowerCase()}`;
+  const message: AgentMessage = {
+    sender: { runId: id, agent: start.data.agent },
+    receiver: { runId: childId, agent },
+    task: operationId,
+    trust: 'untrusted',
+  };
+  const facts = { operationId, step: String(operations.size + 1), kind: 'agent', name: agent, effect: 'read' } as const;
+  parent.append(
+    'child.started',
+    { ...facts, childId, message },
+    { input: parent.store(input) },
+    { kind: 'agent', id: start.data.agent },
+  );
+  return message;
+}
+
+function launchable({ catalog }: Context, { agent }: LaunchRequest): Listed {
   const names = catalog.config.agents.map(({ name }) => name);
   if (!names.includes(agent)) {
     throw new LedgerunError(
@@ -83,10 +149,12 @@ function launchable({ catalog, caller }: Context, { agent, tenant = caller.tenan
       `There is no agent ${JSON.stringify(agent)}. The config has: ${names.join(', ')}.`,
     );
   }
-  if (tenant !== caller.tenant) {
-    throw new LedgerunError('forbidden', `This token belongs to tenant "${caller.tenant}". Use one of "${tenant}".`);
-  }
-  return catalog.agents.get(agent) as Listed;
+  const listed = catalog.agents.get(agent) as Listed;
+  if (!listed.agent.external) return listed;
+  throw new LedgerunError(
+    'invalid',
+    `Agent ${agent} is a process. Launch it with: ledgerun exec --agent ${agent} -- COMMAND`,
+  );
 }
 
 async function launchedWith(

@@ -3,7 +3,7 @@ import { LedgerunError } from '../core/errors.js';
 import type { JournalEvent } from '../core/schemas/events.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import type { RunsQuery } from '../core/schemas/requests.js';
-import type { RunPage, RunSummary, RunView } from '../core/schemas/views.js';
+import type { ProcessView, RunPage, RunSummary, RunView } from '../core/schemas/views.js';
 import { addTo, emptyMeter } from '../core/state/charges.js';
 import { type RunState, waitsOf } from '../core/state/run.js';
 import { inDollars, type Summary, summarize } from '../core/state/summary.js';
@@ -13,13 +13,14 @@ import { changes } from './changes.js';
 import { type Context, readRun, writeRun } from './context.js';
 
 /** A run at one moment, before its content is read. */
-export interface Snapshot extends Pick<RunState, 'usage' | 'output' | 'pause' | 'end'> {
+export interface Snapshot extends Pick<RunState, 'start' | 'usage' | 'output' | 'pause' | 'end'> {
   summary: Summary;
   hasChildren: boolean;
 }
 
 export function snapshot(run: RunState): Snapshot {
   return {
+    start: run.start,
     summary: summarize(run),
     hasChildren: run.children.size > 0,
     usage: { ...run.usage },
@@ -54,7 +55,7 @@ function mayStop(event: JournalEvent): boolean {
 
 export async function readRunView(
   context: Context,
-  { summary, hasChildren, usage, output, pause, end }: Snapshot,
+  { start, summary, hasChildren, usage, output, pause, end }: Snapshot,
 ): Promise<RunView> {
   const { content } = context.trail;
   const { error, reason } = (end?.event.content ?? {}) as Record<string, ContentRef | undefined>;
@@ -65,8 +66,17 @@ export async function readRunView(
     error: (await content.readOptional<string>(summary.id, error ?? reason)) ?? null,
     pause: pause && !end ? describePause(pause) : null,
     spent: inDollars(spentOf(addTo({ ...below }, usage))),
+    process: await processOf(context, start),
     inFlight: inFlightAt(end),
   };
+}
+
+export async function processOf(
+  { trail }: Context,
+  { runId, time, data, content }: RunState['start'],
+): Promise<ProcessView | null> {
+  const described = await trail.content.readOptional<ProcessView>(runId, content.process);
+  return described ? { ...described, ...data.process, startedAt: time } : null;
 }
 
 /** Does `work`, and gives the run as it left it. */

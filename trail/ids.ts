@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { ulid } from 'ulid';
 
-type Prefix = 'run' | 'call' | 'apr' | 'msg' | 'usr' | 'tok' | 'lease' | 'out';
+type Prefix = 'run' | 'call' | 'rq' | 'apr' | 'msg' | 'usr' | 'tok' | 'lease' | 'out';
 
 // As secure as ulid's own source, which asks the system anew for every character.
 const random = (): number => randomInt(32) / 32;
@@ -14,4 +14,8 @@ export function newId(prefix: Prefix): string {
 /** Shapes a keyed digest as a version 8 UUID, the one form of idempotency key that every vendor accepts. */
 export function asUuid(hex: string): string {
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-a${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}
+
+export function withoutPrefix(id: string): string {
+  return id.slice(id.indexOf('_') + 1);
 }

@@ -86,11 +86,13 @@ export class Queries {
 
   /** What the descendants of a run have spent. */
   async below(runId: string): Promise<Meter> {
-    const query = this.database.sql
-      .selectFrom('shared')
-      .select('value')
-      .where('id', '=', `meter:${shared.tree(runId)}`);
-    return { ...emptyMeter, ...JSON.parse((await query.executeTakeFirst())?.value ?? '{}') };
+    return { ...emptyMeter, ...(await this.get<Meter>(`meter:${shared.tree(runId)}`)) };
+  }
+
+  /** Something that runs share, as it was last committed. */
+  async get<T>(name: string): Promise<T | undefined> {
+    const [row] = await this.database.execute<{ value: string }>('select value from shared where id = ?', [name]);
+    return row && JSON.parse(row.value);
   }
 
   /** Those of the runs that have ended. */

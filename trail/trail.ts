@@ -1,4 +1,5 @@
 import { isLedgerunError, LedgerunError, messageOf } from '../core/errors.js';
+import { CallQueries } from './call-queries.js';
 import { ContentStore } from './content.js';
 import { Identities } from './identities.js';
 import { Journal } from './journal/journal.js';
@@ -6,6 +7,7 @@ import { openKeyring } from './keys/key-file.js';
 import type { Keyring } from './keys/keyring.js';
 import { TenantKeys } from './keys/tenant-keys.js';
 import { Outbox } from './outbox.js';
+import { Presence } from './presence.js';
 import { Queries } from './queries.js';
 import { type Database, openDatabase } from './store/database.js';
 import { migrate } from './store/migrations.js';
@@ -25,6 +27,8 @@ export class Trail {
   readonly outbox: Outbox;
   readonly identities: Identities;
   readonly texts: Texts;
+  readonly calls: CallQueries;
+  readonly presence: Presence;
   readonly tenantKeys: TenantKeys;
 
   private constructor(
@@ -38,6 +42,8 @@ export class Trail {
     this.queries = new Queries(database);
     this.outbox = new Outbox(database);
     this.identities = new Identities(database.sql, keyring);
+    this.calls = new CallQueries(database.sql);
+    this.presence = new Presence(database);
     this.texts = new Texts(database);
     this.tenantKeys = new TenantKeys(database.sql, keyring);
   }

@@ -1,6 +1,7 @@
 import type { JournalEvent } from '../core/schemas/events.js';
 import type { Verification } from '../core/schemas/views.js';
 import { openContent, type Retention } from './content.js';
+import { adminChain, isAdminChain } from './journal/admin-chain.js';
 import { BrokenChain, openEvent } from './journal/chain.js';
 import { type Run, unwrapKeys } from './journal/run-cache.js';
 import { noSuchRun } from './journal/transaction.js';
@@ -16,7 +17,8 @@ export async function verifyStore(trail: Trail, only: { tenant?: string; runId?:
   const result: Verification = { ok: true, runs: 0, events: 0, content: 0, faults: [] };
   for await (const runId of only.runId ? [only.runId] : runIds(trail)) {
     try {
-      await verifyRun(trail, runId, only.tenant, result);
+      if (!isAdminChain(runId)) await verifyRun(trail, runId, only.tenant, result);
+      else if (!only.tenant || runId === adminChain(only.tenant)) await verifyAdminChain(trail, runId, result);
     } catch (error) {
       if (!(error instanceof BrokenChain)) throw error;
       result.ok = false;
@@ -91,6 +93,21 @@ async function verifyRun(trail: Trail, runId: string, tenant: string | undefined
   }
   if (last.seq < (head?.seq ?? 1)) throw new BrokenChain(runId, last.seq + 1, 'is missing: the journal was cut short');
   if (!head) throw new BrokenChain(runId, 1, 'belongs to a run that was removed from the list of runs');
+}
+
+async function verifyAdminChain({ queries, keyring }: Trail, id: string, result: Verification): Promise<void> {
+  let last: { seq: number; hash: string | null } = { seq: 0, hash: null };
+  for (
+    let rows = await queries.events(id, 0, EVENTS_PER_PAGE);
+    rows.length > 0;
+    rows = await queries.events(id, last.seq, EVENTS_PER_PAGE)
+  ) {
+    for (const row of rows) {
+      openEvent(keyring, row, last.seq + 1, last.hash);
+      last = row;
+      result.events++;
+    }
+  }
 }
 
 async function verifyContent(trail: Trail, keys: Run['keys'], events: JournalEvent[]): Promise<number> {

@@ -1,8 +1,11 @@
 import { createRequire } from 'node:module';
-import type { Agent, LanguageModel } from '../core/definitions/agent.js';
+import { type Agent, type LanguageModel, ownTools } from '../core/definitions/agent.js';
 import type { Config } from '../core/definitions/config.js';
+import { type Credential, placeOf } from '../core/definitions/credential.js';
+import { isMcpServer } from '../core/definitions/mcp-tools.js';
 import { jsonSchemaOf } from '../core/definitions/schema.js';
-import { type AnyTool, effectOf } from '../core/definitions/tool.js';
+import { type AnyTool, principalOf } from '../core/definitions/tool.js';
+import { effectOf } from '../core/definitions/tool-rules.js';
 import type { Versions } from '../core/schemas/fields.js';
 import { canonical, sha256 } from './keys/crypto.js';
 
@@ -31,7 +34,7 @@ export function recordedSettings({ settings: { headers: _, ...settings } = {} }:
 
 export function describeAgent(config: Config, agent: Agent): Described {
   const { model, skills = [] } = agent;
-  const tools = (agent.tools ?? []).map(describeTool);
+  const tools = ownTools(agent).map(describeTool);
   const definition = plain({
     ...agent,
     model: typeof model === 'object' ? { provider: model.provider, modelId: model.modelId } : model,
@@ -40,6 +43,14 @@ export function describeAgent(config: Config, agent: Agent): Described {
     context: undefined,
     output: agent.output && jsonSchemaOf(agent.output),
     tools,
+    credentials: agent.credentials?.map((credential) => ({
+      ...describeCredential(credential),
+      routes: credential.routes,
+    })),
+    // A server's command, URL and environment may hold a secret.
+    servers: agent.tools
+      ?.filter(isMcpServer)
+      .map(({ mcp: { name, trusted, only, tools } }) => ({ name, trusted, only, tools })),
   });
   return {
     definition,
@@ -54,24 +65,38 @@ export function describeAgent(config: Config, agent: Agent): Described {
   };
 }
 
-function describeTool(tool: AnyTool): { name: string; version: string } {
-  const {
+const toolVersions = new WeakMap<AnyTool, string>();
+
+/** Of what the tool does. Who may allow it, and how patient we are, can change under an approval. */
+export function toolVersion(tool: AnyTool): string {
+  const version =
+    toolVersions.get(tool) ??
+    versionOf(plain({ ...behaviourOf(tool), run: tool.run, channel: tool.channel }), tool.version);
+  toolVersions.set(tool, version);
+  return version;
+}
+
+function behaviourOf(tool: AnyTool): object {
+  const { name, description, credential, idempotent = false } = tool;
+  const input = jsonSchemaOf(tool.input);
+  return {
     name,
     description,
-    idempotent = false,
-    externalPrincipal,
-    approval,
-    timeout,
-    retry,
-    usd,
-    key,
-    repeatable,
-  } = tool;
-  // What the tool does. Who may allow it, and how patient we are, can change under an approval.
-  const behaviour = { name, description, input: jsonSchemaOf(tool.input), effect: effectOf(tool), idempotent };
-  const version = versionOf(plain({ ...behaviour, run: tool.run }), tool.version);
-  const described = { ...behaviour, externalPrincipal, approval, timeout, retry, usd, key, repeatable, version };
-  return described;
+    input,
+    effect: effectOf(tool),
+    idempotent,
+    credential: credential && describeCredential(credential),
+  };
+}
+
+function describeTool(tool: AnyTool): { name: string; version: string } {
+  const { name, approval, timeout, retry, usd, key, repeatable } = tool;
+  const rules = { externalPrincipal: principalOf(tool), approval, timeout, retry, usd, key, repeatable };
+  return { ...behaviourOf(tool), ...rules, name, version: toolVersion(tool) };
+}
+
+function describeCredential(credential: Credential): object {
+  return { name: credential.name, place: placeOf(credential) };
 }
 
 /** As JSON. A function's source may hold a secret, so only its digest is kept. */

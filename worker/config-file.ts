@@ -31,6 +31,7 @@ export async function loadConfig(file: string): Promise<Config> {
     const config = defineConfig(module.default);
     return {
       ...config,
+      file: path,
       workflows: config.workflows && resolve(path, '..', config.workflows),
       version: config.version ?? versionOf(readFileSync(path, 'utf8')),
     };

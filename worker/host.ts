@@ -1,6 +1,9 @@
+import { scrubText } from '../activities/gate/scrub.js';
+import { Toolbox } from '../activities/toolbox.js';
 import type { Config } from '../core/definitions/config.js';
 import type { Log } from '../core/log.js';
 import { createApp } from '../server/app.js';
+import { Asks } from '../server/gateway/asks.js';
 import type { Listener } from '../server/listen.js';
 import { Courier } from '../service/courier.js';
 import { type Temporal, temporalCouriers } from '../service/temporal.js';
@@ -8,7 +11,9 @@ import { catalogOf } from '../trail/catalog.js';
 import { Trail, type TrailLocation } from '../trail/trail.js';
 import { RUNTIME_VERSION } from '../trail/versions.js';
 import type { Cleanup } from './cleanup.js';
+import { openGate } from './gate.js';
 import { logEvents } from './log.js';
+import { privatePaths } from './private-paths.js';
 import { repeat } from './repeat.js';
 import { type Engine, startEngine } from './temporal/engine.js';
 
@@ -39,14 +44,27 @@ export async function startHost(
   trail.journal.subscribe((changes) => logEvents(log, changes));
 
   const temporal = { client, taskQueue: options.taskQueue ?? `ledgerun-${trail.id}`, eager: work };
-  const service = { trail, catalog };
-  const engine = work ? await startEngine(service, temporal, log, cleanup) : undefined;
+  const stage = { trail, catalog, toolbox: new Toolbox(trail) };
+  const opened = await openGate(stage, log, cleanup);
+  const engine = work ? startEngine(stage, opened, temporal, log, cleanup) : undefined;
   const courier = new Courier(trail, { ...temporalCouriers(trail, temporal), ...engine?.couriers }, log);
   cleanup.add(repeat('read the outbox', OUTBOX_POLL_MS, log, () => courier.deliverDue()));
   cleanup.add(() => courier.stop());
   if (listener) {
-    listener.serve(createApp(service, RUNTIME_VERSION, log));
-    cleanup.add(() => listener.close());
+    const closing = new AbortController();
+    const service = {
+      ...stage,
+      scrub: scrubText,
+      privatePaths: privatePaths(options.store, options.config),
+      closing: closing.signal,
+    };
+    const asks = new Asks(stage, opened.gate);
+    listener.serve(createApp(service, asks, RUNTIME_VERSION, log));
+    cleanup.add(async () => {
+      closing.abort();
+      await listener.close();
+      await asks.idle();
+    });
   }
   return { trail, temporal, engine };
 }

@@ -3,7 +3,15 @@ import { LedgerunError } from '../core/errors.js';
 import type { Log } from '../core/log.js';
 import type { Changes } from '../trail/journal/run-writer.js';
 
-const ROUTINE = new Set(['call.prepared', 'call.finished', 'history.archived']);
+const ROUTINE = new Set([
+  'call.prepared',
+  'call.finished',
+  'call.progressed',
+  'request.prepared',
+  'request.finished',
+  'operation.delivered',
+  'history.archived',
+]);
 
 /** JSON lines on standard error, which leaves standard output to commands. */
 export function createLog(standardLevel: string): Log {

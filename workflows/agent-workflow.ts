@@ -3,6 +3,6 @@ import { agentLoop, firstTurn, type Turn } from './agent-loop.js';
 import { type RunWorkflow, workflowOf } from './define-workflow.js';
 
 /** The workflow of every agent that brings none of its own. */
-export const ledgerunAgent: RunWorkflow = workflowOf<AnyTool, Turn>((run, { conversation }) =>
-  agentLoop(run.steps, conversation, run.state ?? firstTurn),
+export const ledgerunAgent: RunWorkflow = workflowOf<AnyTool, Turn>((run, { conversation, external }) =>
+  external ? run.steps.end() : agentLoop(run.steps, conversation, run.state ?? firstTurn),
 );

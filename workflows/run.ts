@@ -150,6 +150,10 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
       model: (step, request) => session.perform('callModel', { step, ...request }, false),
       tool: (step, request, quick) => session.perform('callTool', { step, ...request }, quick),
       message: async (index, answer) => (await session.perform('receiveMessage', { index, answer }, true))?.id ?? null,
+      end: () => {
+        session.restartWith = input;
+        return session.perform('awaitEnd', {}, true);
+      },
       checkpoint: (state) => {
         session.restartWith = { ...input, state };
         return session.restartIfLong();

@@ -6,7 +6,7 @@ import { limits } from '../../core/limits.js';
 import type { EndStatus, Launch } from '../../core/protocol.js';
 import type { AgentMessage, ContentRef } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
-import { definedBy, launchOf } from '../../trail/acts/start.js';
+import { definedBy, inheritedFrom, launchOf } from '../../trail/acts/start.js';
 import type { Listed } from '../../trail/catalog.js';
 import { newId } from '../../trail/ids.js';
 import type { Action, Intent } from '../gate/action.js';
@@ -71,13 +71,11 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
       trust: trusted ? 'trusted' : 'untrusted',
     };
     const own = definedBy(listed);
-    const { labels, purpose, workSuppliedBy } = data;
-    const inherited = { labels, subjects: data.subjects, purpose, workSuppliedBy, stream: own.stream || data.stream };
     run.append('child.started', { ...factsOf(passage), childId, message }, inputOf(run, passage), agentOf(state));
     const child = transaction.start(
       { tenant, initiator, work, runId: childId },
       actor,
-      { ...own, ...inherited, idleTimeoutMs: null, ancestors: [state.id, ...data.ancestors], message },
+      { ...own, ...inheritedFrom(state.start), stream: own.stream || data.stream, idleTimeoutMs: null, message },
       values,
     );
     return { kind: 'wait', on: passage.operationId, child: launchOf(child.state), at: run.head };

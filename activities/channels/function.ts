@@ -7,8 +7,10 @@ import {
   retryAfterOf,
   singleRequest,
 } from '../../core/decisions/classify.js';
+import { placeByRequests, type Sent } from '../../core/decisions/requests.js';
 import { validate } from '../../core/definitions/schema.js';
-import { type AnyTool, effectOf, type ToolContext } from '../../core/definitions/tool.js';
+import type { AnyTool, ToolContext } from '../../core/definitions/tool.js';
+import { effectOf } from '../../core/definitions/tool-rules.js';
 import { messageOf } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
 import { ending, errorCategory } from '../../core/schemas/fields.js';
@@ -22,13 +24,27 @@ const placement = z.object({
   final: z.boolean().optional(),
 });
 
-export async function callFunction(tool: AnyTool, args: unknown, context: ToolContext): Promise<CallResult> {
+/** `sent` fills with the requests that the tool makes with `ctx.fetch`. */
+export async function callFunction(
+  tool: AnyTool,
+  args: unknown,
+  context: ToolContext,
+  sent: Sent[],
+): Promise<CallResult> {
   let value: unknown;
   try {
     value = await tool.run(args, context);
   } catch (error) {
-    return failure(error, place(tool, error), context.signal);
+    const standard = effectOf(tool) === 'read' ? singleRequest(error) : manyRequests(error);
+    const seen = placeByRequests(sent, error, standard);
+    // No hook can talk away a doubt that the wire has shown.
+    const placed = seen?.ending === 'perhaps-executed' ? seen : reclassified(tool, error, seen ?? standard);
+    return failure(error, placed, context.signal);
   }
+  return returned(tool, value);
+}
+
+export async function returned(tool: AnyTool, value: unknown): Promise<CallResult> {
   const result = await toJson(tool, value);
   if ('json' in result) return { ending: 'succeeded', json: result.json };
   // A write that returned has happened. Calling it failed would invite the model to repeat it.
@@ -48,8 +64,8 @@ export function failure(error: unknown, placed: Placement, signal: AbortSignal):
   };
 }
 
-function place(tool: AnyTool, error: unknown): Placement {
-  const standard = effectOf(tool) === 'read' ? singleRequest(error) : manyRequests(error);
+/** As the tool's `classifyError` has it, if it has a say. */
+export function reclassified(tool: AnyTool, error: unknown, standard: Placement): Placement {
   try {
     const own = tool.classifyError?.(error);
     const fields = typeof own === 'string' ? { ending: own } : own;

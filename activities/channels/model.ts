@@ -5,7 +5,7 @@ import { retryPolicy } from '../../core/decisions/outcome.js';
 import { type LanguageModel, languageModel } from '../../core/definitions/agent.js';
 import { check, jsonSchemaOf, type Schema } from '../../core/definitions/schema.js';
 import { toMs } from '../../core/duration.js';
-import { messageOf } from '../../core/errors.js';
+import { withCause } from '../../core/errors.js';
 import type { ModelRequest, Request } from '../../core/protocol.js';
 import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
 import type { Operation } from '../../core/state/run.js';
@@ -90,7 +90,7 @@ async function prepare(
     return refuse(
       action,
       'definition',
-      `The model, instructions or trim of agent ${agent.name} failed: ${messageOf(error)}`,
+      `The model, instructions, tools or trim of agent ${agent.name} failed: ${withCause(error)}`,
     );
   }
 }
@@ -135,7 +135,7 @@ function sending({ agent, state, run, trail, versions }: Scene, { facts }: Actio
 }
 
 async function resolve(
-  { agent, info }: Scene,
+  { agent, info, state, toolbox }: Scene,
   asked: Asked,
 ): Promise<{ model: LanguageModel; setup: Setup; output?: Schema }> {
   const direct = 'kind' in asked ? asked : undefined;
@@ -145,7 +145,7 @@ async function resolve(
     direct?.instructions ??
     (typeof agent.instructions === 'function' ? await agent.instructions(info) : agent.instructions);
   const skills = (agent.skills ?? []).map(({ name, instructions }) => `## ${name}\n\n${instructions}`);
-  const offered = direct ? [] : [...(agent.tools ?? []), ...(agent.agents ?? []).map(asTool)];
+  const offered = direct ? [] : [...(await toolbox.offered(agent, info, state)), ...(agent.agents ?? []).map(asTool)];
   const tools = offered.map(({ name, description, input }) => ({
     type: 'function' as const,
     name,

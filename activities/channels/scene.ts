@@ -1,11 +1,14 @@
 import { infoOf } from '../../core/arguments.js';
-import type { RunInfo } from '../../core/definitions/tool.js';
+import type { CallProgress, RunInfo } from '../../core/definitions/tool.js';
 import { LedgerunError } from '../../core/errors.js';
+import type { HeaderMap } from '../../core/http/status.js';
 import type { RunState } from '../../core/state/run.js';
 import type { Catalog, Listed } from '../../trail/catalog.js';
 import type { ContentStore } from '../../trail/content.js';
 import type { Run } from '../../trail/journal/run-cache.js';
 import type { Trail } from '../../trail/trail.js';
+import type { Toolbox } from '../toolbox.js';
+import type { Relay } from './http/exchange.js';
 
 /** What a channel needs to know of the run that it works for. */
 export interface Scene extends Listed {
@@ -15,9 +18,25 @@ export interface Scene extends Listed {
   state: RunState;
   content: ContentStore;
   info: RunInfo;
+  toolbox: Toolbox;
+  listener?: Listener;
 }
 
-export async function sceneOf(trail: Trail, catalog: Catalog, run: Run): Promise<Scene> {
+/** A launched process that waits for its call. */
+export interface Listener {
+  /** Aborts when it stops waiting. */
+  left: AbortSignal;
+  relay?: Relay;
+  onWait?(message: string): void;
+  onProgress?(progress: CallProgress): void;
+  /** Sent along, and no part of what the request is. */
+  headers?: HeaderMap;
+}
+
+/** What every scene of this process has. */
+export type Stage = Pick<Scene, 'trail' | 'catalog' | 'toolbox'>;
+
+export async function sceneOf({ trail, catalog, toolbox }: Stage, run: Run): Promise<Scene> {
   const { state } = run;
   const { data, content: refs } = state.start;
   const listed = catalog.agents.get(data.agent);
@@ -28,5 +47,5 @@ export async function sceneOf(trail: Trail, catalog: Catalog, run: Run): Promise
     );
   }
   const info = infoOf(state.start, await trail.content.readOptional(state.id, refs.context));
-  return { ...listed, trail, catalog, run, state, content: trail.content, info };
+  return { ...listed, trail, catalog, toolbox, run, state, content: trail.content, info };
 }

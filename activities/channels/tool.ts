@@ -3,18 +3,21 @@ import type { Refusal } from '../../core/decisions/admission.js';
 import { priceOf } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
 import { policyOf } from '../../core/decisions/policy.js';
-import { type AnyTool, effectOf } from '../../core/definitions/tool.js';
+import { ownTools } from '../../core/definitions/agent.js';
+import { type AnyTool, principalOf } from '../../core/definitions/tool.js';
+import { effectOf } from '../../core/definitions/tool-rules.js';
 import { toMs } from '../../core/duration.js';
 import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import { type Operation, rootOf } from '../../core/state/run.js';
 import { digestOfValue } from '../../trail/keys/tenant-keys.js';
-import { versionOf } from '../../trail/versions.js';
+import { toolVersion, versionOf } from '../../trail/versions.js';
 import type { Action, Intent, Storable } from '../gate/action.js';
 import { scrubText } from '../gate/scrub.js';
-import { callFunction } from './function.js';
+import { ParsedRequest } from './proxy/request.js';
 import type { Scene } from './scene.js';
+import { sendingOf } from './sending.js';
 import { timely } from './timely.js';
 
 export interface ToolCall {
@@ -30,12 +33,17 @@ const DEFAULT_TIMEOUT = '60s';
 // A name that a model made up is content, so it stays out of the journal.
 const UNKNOWN_TOOL = '(unknown)';
 
-export function findTool({ agent }: Pick<Scene, 'agent'>, name: string): AnyTool | undefined {
-  return agent.tools?.find((tool) => tool.name === name);
+export function findOwnTool({ agent }: Pick<Scene, 'agent'>, name: string): AnyTool | undefined {
+  return ownTools(agent).find((tool) => tool.name === name);
 }
 
-export function toolIntent(scene: Scene, call: ToolCall, tool = findTool(scene, call.name)): Intent {
-  return { key: JSON.stringify([call.name, call.text]), prepare: (known) => prepareTool(scene, tool, call, known) };
+export function toolIntent(scene: Scene, call: ToolCall, given?: AnyTool): Intent {
+  const { toolbox, agent, info, state } = scene;
+  return {
+    key: JSON.stringify([call.name, call.text]),
+    prepare: async (known) =>
+      prepareTool(scene, given ?? (await toolbox.find(agent, call.name, info, state)), call, known),
+  };
 }
 
 export function refuse(action: Action, reason: Refusal['reason'], message: string): Action {
@@ -48,6 +56,7 @@ async function prepareTool(
   call: ToolCall,
   known: Operation | undefined,
 ): Promise<Action> {
+  const credential = tool?.credential;
   const action: Action = {
     facts: {
       kind: 'tool',
@@ -56,8 +65,13 @@ async function prepareTool(
       follows: call.follows,
     },
     input: known?.input ?? JSON.stringify(call.text),
-    versions: { ...scene.versions, tool: tool && (scene.tools[tool.name] ?? tool.version) },
-    externalPrincipal: tool?.externalPrincipal ?? null,
+    versions: { ...scene.versions, tool: tool && toolVersion(tool) },
+    externalPrincipal: tool ? principalOf(tool) : null,
+    // A secret that is made for each run may be the tenant's own, whose failures concern nobody else.
+    credentialKey:
+      credential && (typeof credential.secret === 'function' || 'command' in credential.secret)
+        ? `${credential.externalPrincipal}\n${scene.info.tenant}`
+        : undefined,
     idempotent: tool?.idempotent ?? false,
     retry: retryPolicy(tool?.retry),
     timeoutMs: toMs(tool?.timeout ?? DEFAULT_TIMEOUT),
@@ -66,8 +80,11 @@ async function prepareTool(
     watched: !tool?.polling,
   };
   if (!tool) {
-    const { tools = [], agents = [] } = scene.agent;
-    const names = [...tools, ...agents].map(({ name }) => name).join(', ') || 'none';
+    const { toolbox, agent, info, state } = scene;
+    const names =
+      [...(await toolbox.offered(agent, info, state, false)), ...(agent.agents ?? [])]
+        .map(({ name }) => name)
+        .join(', ') || 'none';
     return refuse(
       action,
       'unknown_tool',
@@ -78,12 +95,14 @@ async function prepareTool(
   const checked = await argumentsOf(scene, tool, call.text, known);
   if ('problem' in checked)
     return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${checked.problem}`);
-  const { args, input } = checked;
-  const { info } = scene;
-  action.input = input;
-  action.send = (context) => callFunction(tool, args, { ...info, ...context });
-  if (tool.reconcile) action.reconcile = async (context) => tool.reconcile?.(args, { ...info, ...context }) as never;
-  if (tool.preview) action.preview = async (signal) => tool.preview?.(args, { ...info, signal });
+  action.input = checked.input;
+  if (credential?.agents?.includes(scene.agent.name) === false)
+    return refuse(action, 'policy', `The credential ${credential.name} is not for agent ${scene.agent.name}.`);
+  try {
+    Object.assign(action, sendingOf(scene, tool, checked.args, action));
+  } catch (error) {
+    return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${messageOf(error)}`);
+  }
   return withRules(scene, tool, action, checked);
 }
 
@@ -103,7 +122,7 @@ async function withRules(
       ...action,
       ...policy,
       rule: policy.requirement && versionOf(policy.requirement.rule),
-      reserve: { tokens: 0, nanoUsd: priceOf(tool, args, info) },
+      reserve: action.facts.kind === 'model' ? action.reserve : { tokens: 0, nanoUsd: priceOf(tool, args, info) },
     };
     if (!isWrite && !policy.requirement) return ruled;
 
@@ -111,8 +130,13 @@ async function withRules(
     if (!isWrite) return { ...ruled, argsDigest };
     const key = tool.key?.(args, info);
     if (tool.key && !['string', 'number'].includes(typeof key)) throw new Error('Its `key` must be text or a number.');
+    // A header that differs, such as a nonce, does not make another write.
+    const what =
+      args instanceof ParsedRequest
+        ? digestOfValue(digest, 'request', [args.method, args.path, args.query, args.body ?? args.raw.body])
+        : argsDigest;
     // Children inherit their work reference, so that scope holds the whole tree.
-    const same = [info.work ?? null, info.work ? null : rootOf(state), tool.name, tool.key ? String(key) : argsDigest];
+    const same = [info.work ?? null, info.work ? null : rootOf(state), tool.name, tool.key ? String(key) : what];
     const write = {
       fingerprint: digestOfValue(digest, 'write', same),
       keyed: Boolean(tool.key),
@@ -143,7 +167,7 @@ async function argumentsOf(
   const json = await content.readJson(state.id, known.input);
   if (parsed.json === json) return { ...parsed, input: known.input };
   const version = known.calls[0]?.prepared.versions.tool ?? known.approval?.request.data.toolVersion;
-  if (version === scene.tools[tool.name] && parsed.plain) return { args: JSON.parse(json), json, input: known.input };
+  if (version === toolVersion(tool) && parsed.plain) return { args: JSON.parse(json), json, input: known.input };
   if (known.calls.length === 0) return fresh;
   return { problem: 'The schema no longer gives the arguments that were sent.' };
 }

@@ -2,7 +2,7 @@ import type { Proposal } from '../../core/decisions/admission.js';
 import type { Placement } from '../../core/decisions/classify.js';
 import type { Finding, ToolContext } from '../../core/definitions/tool.js';
 import type { OperationFacts } from '../../core/schemas/events.js';
-import type { ContentRef, Cost, Rate, TokenUsage } from '../../core/schemas/fields.js';
+import type { ContentRef, Cost, Ids, Rate, Target, TokenUsage } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
@@ -14,14 +14,18 @@ export type Storable = ContentRef | string;
 /** How a call ended, as its channel saw it. Without a `cost`, one that may have been executed costs its reservation. */
 export type CallResult = { usage?: TokenUsage; vendorRequestId?: string; cost?: Cost; rate?: Rate } & (
   | { ending: 'succeeded'; json: string; flaw?: string }
-  | (Placement & { message: string })
+  // `json` is the vendor's own answer, for a launched process.
+  | (Placement & { message: string; json?: string })
 );
 
 /** What the gate gives a channel for one call. */
 export type CallContext = Pick<
   ToolContext,
-  'idempotencyKey' | 'signal' | 'operationId' | 'callId' | 'setVendorRequestId'
+  'idempotencyKey' | 'signal' | 'operationId' | 'callId' | 'setVendorRequestId' | 'progress'
 >;
+
+/** Sends once and never throws. */
+export type Send = (context: CallContext) => Promise<CallResult>;
 
 /** A call, ready to leave. A channel describes it; only the gate sends it. */
 export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
@@ -34,10 +38,16 @@ export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
   credentialKey?: string;
   /** Whether the run's breakers watch for it being repeated. */
   watched: boolean;
-  /** Sends once and never throws. Absent if there is a `refusal`, and for a sub-agent. */
-  send?(context: CallContext): Promise<CallResult>;
+  target?: Target;
+  /** The chosen ids in the arguments, and in a result. */
+  ids?: Ids;
+  idsIn?(json: string): Ids | undefined;
+  /** In place of the operation's own key. */
+  idempotencyKey?: string;
+  /** Absent if there is a `refusal`, and for a sub-agent. */
+  send?: Send;
   reconcile?(context: CallContext): Promise<Finding>;
-  preview?(signal: AbortSignal): Promise<unknown>;
+  preview?(operationId: string, signal: AbortSignal): Promise<unknown>;
   /** For a sub-agent: starts its run once that is admitted, and later takes over its result. */
   delegate?(transaction: Transaction, run: RunWriter, passage: Passage): Next | undefined;
 }

@@ -83,6 +83,8 @@ function prepare(
       idempotencyKey,
       idempotent,
       externalPrincipal,
+      target: action.target,
+      ids: action.ids,
       retriesCallId: previous?.prepared.callId,
       retryReason: previous?.finished?.error?.category,
       approvalId: approval?.request.data.approvalId ?? null,

@@ -142,10 +142,14 @@ function ask(
 }
 
 /** A preview that fails says so to the approver, who can still decide. */
-async function look({ action }: Passage): Promise<unknown> {
+async function look({ action, operationId }: Passage): Promise<unknown> {
   const abort = new AbortController();
   try {
-    const value = await within(action.timeoutMs, abort, action.preview?.(abort.signal) as Promise<unknown>);
+    const value = await within(
+      action.timeoutMs,
+      abort,
+      action.preview?.(operationId, abort.signal) as Promise<unknown>,
+    );
     if (abort.signal.aborted) return 'The preview timed out.';
     const json = scrubJson(JSON.stringify(value ?? null));
     if (json.length <= limits.previewChars) return JSON.parse(json);

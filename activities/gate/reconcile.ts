@@ -42,6 +42,7 @@ async function look({ action, operationId, callId, idempotencyKey }: Passage, ru
     idempotencyKey,
     signal: AbortSignal.any([abort.signal, runEnded]),
     setVendorRequestId: () => {},
+    progress: () => {},
   };
   try {
     const seen = await within(action.timeoutMs, abort, action.reconcile?.(context) as Promise<Finding>);

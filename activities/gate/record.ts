@@ -7,10 +7,12 @@ import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import type { Log } from '../../core/log.js';
 import type { DataOf } from '../../core/schemas/events.js';
+import type { Ids } from '../../core/schemas/fields.js';
 import { type Call, callOf, type Operation } from '../../core/state/run.js';
 import type { Journal } from '../../trail/journal/journal.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
+import type { CallContext } from './action.js';
 import { appendDivergence } from './diverge.js';
 import { type AfterCall, agentOf, echoOf, fromRecord, type Passage, retentionOf } from './passage.js';
 import { scrubJson, scrubText } from './scrub.js';
@@ -19,6 +21,7 @@ import { locksOf, reportToBreaker, sharingOf } from './sharing.js';
 
 const FIRST_RETRY_MS = 50;
 const MAX_RETRY_MS = 2000;
+const PROGRESS_MS = 5000;
 
 /** Step 5 of the gate. A result is the only proof of what a call did, so it is held until the store has it. */
 export class Recorder {
@@ -45,6 +48,20 @@ export class Recorder {
     });
   }
 
+  /** Journals a call's progress now and then. Losing one of these loses nothing. */
+  progressOf({ runId, operationId, callId }: Passage): CallContext['progress'] {
+    let nextAt = 0;
+    return ({ progress, total }) => {
+      if (Date.now() < nextAt || !Number.isFinite(progress)) return;
+      nextAt = Date.now() + PROGRESS_MS;
+      const data = { operationId, callId, progress, total: Number.isFinite(total) ? total : undefined };
+      const append = (run: RunWriter): void => {
+        if (!callOf(run.state, data)?.finished) run.append('call.progressed', data, {}, agentOf(run.state));
+      };
+      this.journal.write(runId, append).catch(() => {});
+    };
+  }
+
   close(): void {
     this.closing.abort();
   }
@@ -56,13 +73,17 @@ export class Recorder {
   ): Promise<T> {
     const { runId, callId, tenant, action } = passage;
     const scope = { runs: [runId], locks: locksOf(tenant, sharingOf(passage), result.ending !== 'succeeded') };
-    const echo = echoOf(passage, result);
+    const succeeded = result.ending === 'succeeded';
+    const notes = {
+      echo: echoOf(passage, succeeded ? result : { message: result.message }),
+      ids: succeeded ? action.idsIn?.(scrubJson(result.json)) : undefined,
+    };
     for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, MAX_RETRY_MS)) {
       try {
         return await this.journal.transact(scope, async (transaction) => {
           const run = transaction.run(runId);
           const call = callOf(run.state, passage);
-          if (call) await appendResult(transaction, run, call, result, action.retry, echo);
+          if (call) await appendResult(transaction, run, call, result, action.retry, notes);
           return then(run, call !== undefined);
         });
       } catch (error) {
@@ -81,7 +102,7 @@ export async function appendResult(
   call: Call,
   result: TimedResult,
   policy: RetryPolicy,
-  echo?: string,
+  { echo, ids }: { echo?: string; ids?: Ids } = {},
 ): Promise<void> {
   const { prepared, finished } = call;
   const isNews = finished?.ending === 'perhaps-executed' && !call.late && result.ending !== 'perhaps-executed';
@@ -113,11 +134,12 @@ export async function appendResult(
     vendorRequestId: result.vendorRequestId ?? null,
     error: errorOf(result),
     usage: result.usage,
+    ids,
   };
   const retention = retentionOf(operation);
   const problem = result.ending === 'succeeded' ? result.flaw : result.message;
   const content = {
-    result: result.ending === 'succeeded' ? run.storeJson(scrubJson(result.json), retention) : undefined,
+    result: result.json === undefined ? undefined : run.storeJson(scrubJson(result.json), retention),
     error: problem === undefined ? undefined : run.store(cut(scrubText(problem), limits.errorChars), retention),
   };
   if (finished) {

@@ -1,4 +1,7 @@
 import { existsSync } from 'node:fs';
+import { LRUCache } from 'lru-cache';
+
+type Replacement = [secret: string, replacement: string];
 
 const SECRET_NAME = /(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD)$/i;
 // A public key is no secret. A short value, a word or a number could stand in an honest result.
@@ -6,8 +9,13 @@ const PUBLIC_NAME = /PUBLIC|PUBLISHABLE/i;
 const SECRET_VALUE = /^(?=.*\d)(?=.*[a-z])\S{16,}$/i;
 const URL_LOGIN = /^[\w+]+:\/\/[^:@/]*(:([^@/]+)@)/;
 const SCRUBBED = '[secret]';
+const MIN_CHARS = 6;
 
-let secrets: [secret: string, replacement: string][] = [];
+let fromEnvironment: Replacement[] = [];
+/** The secrets of credentials, also for a while after they were rotated. Each use renews one. */
+const held = new LRUCache<string, Replacement[]>({ max: 256 });
+let secrets: Replacement[] = [];
+let escaped: Replacement[] = [];
 
 /** Vendors echo keys in errors, and tools print their environment. Neither may reach a model or the trail. */
 export function scrubText(text: string): string {
@@ -15,24 +23,72 @@ export function scrubText(text: string): string {
 }
 
 export function scrubJson(json: string): string {
-  return secrets.reduce((rest, [secret, replacement]) => {
-    const escaped = JSON.stringify(secret).slice(1, -1);
-    return rest.replaceAll(escaped, (match, at: number) => (isInEscape(rest, at) ? match : replacement));
-  }, json);
+  return escaped.reduce(
+    (rest, [secret, replacement]) =>
+      rest.replaceAll(secret, (match, at: number) => (isInEscape(rest, at) ? match : replacement)),
+    json,
+  );
+}
+
+/** Scrubs bytes that come in pieces. It holds back only an end that could be the start of a secret. */
+export function scrubber(): (piece: Buffer, isLast?: boolean) => Buffer {
+  let rest = '';
+  return (piece, isLast = false) => {
+    const text = scrubText(rest + piece.toString('latin1'));
+    const safe = isLast
+      ? text.length
+      : secrets.reduce((end, [secret]) => Math.min(end, unfinished(text, secret)), text.length);
+    rest = text.slice(safe);
+    return Buffer.from(text.slice(0, safe), 'latin1');
+  };
+}
+
+export function learnSecret(secret: string): void {
+  if (held.get(secret)) return;
+  // The password of `user:password`, and the lines of a private key, are secret alone.
+  const parts = secret.includes('\n')
+    ? (secret.match(/^[\w+/=]{40,}/gm) ?? [])
+    : (secret.match(/(?<=^[^:]*:).{12,}|^.{16,}(?=:$)/g) ?? []);
+  const forms = [secret, ...parts].flatMap((text) => [
+    text,
+    Buffer.from(text).toString('latin1'),
+    encodeURIComponent(text.toWellFormed()),
+    JSON.stringify(text).slice(1, -1),
+    text.replaceAll('/', '\\/'),
+    Buffer.from(text).toString('base64').replace(/=+$/, ''),
+  ]);
+  // Digits can stand in JSON without quotes.
+  const replacements = [...new Set(forms)].map((form): Replacement => [form, /^\d+$/.test(form) ? '0' : SCRUBBED]);
+  held.set(secret, secret.length < MIN_CHARS ? [] : replacements);
+  collect();
 }
 
 /** Reads the environment. A worker does so when it starts, after its config has had the chance to add to it. */
-export function learnSecrets(): void {
-  secrets = [];
+export function learnEnvironment(): void {
+  fromEnvironment = [];
   for (const [name, value = ''] of Object.entries(process.env)) {
     const [, login, password = ''] = URL_LOGIN.exec(value) ?? [];
-    if (login) secrets.push([login, `:${SCRUBBED}@`]);
-    if (SECRET_VALUE.test(password)) secrets.push([password, SCRUBBED]);
+    if (login) fromEnvironment.push([login, `:${SCRUBBED}@`]);
+    if (SECRET_VALUE.test(password)) fromEnvironment.push([password, SCRUBBED]);
     if (SECRET_NAME.test(name) && !PUBLIC_NAME.test(name) && SECRET_VALUE.test(value) && !existsSync(value)) {
-      secrets.push([value, SCRUBBED]);
+      fromEnvironment.push([value, SCRUBBED]);
     }
   }
-  secrets.sort(([a], [b]) => b.length - a.length);
+  collect();
+}
+
+function collect(): void {
+  secrets = [...fromEnvironment, ...[...held.values()].flat()].sort(([a], [b]) => b.length - a.length);
+  escaped = secrets.map(([secret, replacement]) => [JSON.stringify(secret).slice(1, -1), replacement]);
+}
+
+/** Where the text ends in a part of the secret, or else its length. */
+function unfinished(text: string, secret: string): number {
+  const from = text.length - secret.length + 1;
+  for (let at = text.indexOf(secret[0] as string, from); at >= 0; at = text.indexOf(secret[0] as string, at + 1)) {
+    if (secret.startsWith(text.slice(at))) return at;
+  }
+  return text.length;
 }
 
 /** A match that begins after a lone backslash begins with the letter of an escape, and is other text. */

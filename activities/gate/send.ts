@@ -1,10 +1,21 @@
+import { limits } from '../../core/limits.js';
 import type { ErrorCategory } from '../../core/schemas/fields.js';
 import type { CallContext, CallResult } from './action.js';
 import type { Passage } from './passage.js';
+import { scrubText } from './scrub.js';
 
 export type TimedResult = CallResult & { durationMs: number };
 
-const MAX_REQUEST_ID_CHARS = 200;
+/** It is the vendor's text, and goes into the journal. */
+export function requestIdAsStored(id: string | undefined): string | undefined {
+  return (
+    id &&
+    scrubText(id)
+      .slice(0, limits.idChars)
+      .replace(/\p{Cc}/gu, '')
+      .toWellFormed()
+  );
+}
 
 export function unsent(category: ErrorCategory, message: string): TimedResult {
   return { ending: 'not-executed', category, message, durationMs: 0 };
@@ -15,6 +26,7 @@ export async function send(
   passage: Passage,
   abort: AbortController,
   onLate: (result: TimedResult) => void,
+  progress: CallContext['progress'],
 ): Promise<TimedResult> {
   if (abort.signal.aborted) return unsent('aborted', 'The run ended before the call left.');
   const { action, operationId, callId, idempotencyKey } = passage;
@@ -25,11 +37,11 @@ export async function send(
   };
   const timed = (result: CallResult): TimedResult => ({
     ...result,
-    vendorRequestId: (requestId ?? result.vendorRequestId)?.slice(0, MAX_REQUEST_ID_CHARS).toWellFormed(),
+    vendorRequestId: requestIdAsStored(requestId ?? result.vendorRequestId),
     durationMs: Math.round(performance.now() - startedAt),
   });
 
-  const context = { operationId, callId, idempotencyKey, signal: abort.signal, setVendorRequestId };
+  const context = { operationId, callId, idempotencyKey, signal: abort.signal, setVendorRequestId, progress };
   const sending = (action.send as NonNullable<typeof action.send>)(context).then(timed);
   const result = await within(action.timeoutMs, abort, sending);
   if (result) return result;

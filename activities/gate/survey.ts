@@ -5,6 +5,7 @@ import type { OperationRef } from '../../core/schemas/fields.js';
 import { shared } from '../../core/state/charges.js';
 import type { Call, Operation, RunState } from '../../core/state/run.js';
 import { runAccount, tenantAccount } from '../../trail/acts/accounts.js';
+import { isLocked } from '../../trail/acts/locks.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Next, Passage } from './passage.js';
@@ -26,6 +27,8 @@ export async function survey(
     if (limit !== undefined) around.slots.push({ queue, limit, open: (await transaction.shared.meter(queue)).open });
   };
 
+  const name = action.target?.credential;
+  if (name && (await isLocked(transaction.shared, name))) around.locked = name;
   for (const id of [run.id, ...run.start.data.ancestors])
     around.accounts.push(await runAccount(transaction, transaction.run(id).state));
   if (metered) {

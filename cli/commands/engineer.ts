@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import type { Client, Verification } from '../../client/index.js';
+import type { Client } from '../../client/index.js';
 import type { RunsQuery } from '../../core/schemas/requests.js';
 import { runStatuses } from '../../core/state/run.js';
 import { all, type Common, command, connect, pages, wholeNumber } from '../options.js';
 import { eventLine } from '../output/event.js';
 import { type RunTree, runReport, runTable } from '../output/run.js';
-import { count, dim, paint, print, safe, say } from '../output/text.js';
+import { dim, print, say } from '../output/text.js';
 
 const limit = 1000;
 
@@ -42,18 +42,6 @@ export function addEngineerCommands(program: Command): void {
       else if (options.json) print(options, { events: await all('events', page), next: null }, String);
       else for await (const { events } of pages(page)) say(events.map(eventLine).join('\n'));
     });
-
-  command(program, 'verify', 'check every event and all content, and name the first bad event')
-    .option('--run <run>', 'only this run')
-    .action(async (options: Common & { run?: string }) => {
-      const { LEDGERUN_URL: url, LEDGERUN_DATABASE_URL: database } = process.env;
-      const result =
-        url && !database && options.data === undefined
-          ? await connect(options).verify({ run: options.run })
-          : await (await import('../local/store.js')).verify(options);
-      print(options, result, verdict);
-      if (!result.ok) process.exitCode = 1;
-    });
 }
 
 async function treeOf(client: Client, id: string): Promise<RunTree> {
@@ -64,11 +52,4 @@ async function treeOf(client: Client, id: string): Promise<RunTree> {
   ]);
   const children = await Promise.all(operations.flatMap(({ childId }) => (childId ? treeOf(client, childId) : [])));
   return { ...run, operations, children };
-}
-
-function verdict({ ok, runs, events, content, faults }: Verification): string {
-  if (ok)
-    return `${paint('green', 'Verified')}: ${count(runs, 'run')}, ${count(events, 'event')}, ${count(content, 'piece')} of content.`;
-  const lines = faults.map(({ runId, seq, problem }) => `Event ${seq} of ${safe(runId)} ${problem}.`);
-  return [`${paint('red', 'Verification failed')}.`, ...lines].join('\n');
 }

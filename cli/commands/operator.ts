@@ -1,7 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { LedgerunError } from '../../core/errors.js';
+import type { CredentialPage } from '../../core/schemas/gateway.js';
 import type { ProcessOptions } from '../local/processes.js';
 import type { TokenOptions } from '../local/store.js';
-import { type Common, command, repeated, wholeNumber } from '../options.js';
+import { type Common, command, connect, repeated, wholeNumber } from '../options.js';
+import { dim, paint, print, safe, table } from '../output/text.js';
 
 // These open the store or load Temporal's SDK, which the other commands should not have to wait for.
 const processes = () => import('../local/processes.js');
@@ -28,6 +31,19 @@ export function addOperatorCommands(program: Command): void {
     .option('--host <address>', 'where to listen', '127.0.0.1')
     .action(async (options: ProcessOptions) => (await processes()).serve(options));
 
+  const credentials = program.command('credentials').description('list, lock and unlock credentials');
+  command(credentials, 'list', 'list credentials', { isDefault: true }).action(async (options: Common) =>
+    print(options, await connect(options).credentials.list(), credentialTable),
+  );
+  for (const verb of ['lock', 'unlock'] as const) {
+    command(credentials, `${verb} [name]`, `${verb === 'lock' ? 'stop' : 'allow'} calls with a credential`)
+      .option('--all', 'with every credential')
+      .action(async (name: string | undefined, options: Common & { all?: true }) => {
+        if (!name === !options.all) throw new LedgerunError('invalid', 'Name a credential, or use --all.');
+        print(options, await connect(options).credentials[verb]({ name, all: options.all }), credentialTable);
+      });
+  }
+
   const tokens = program.command('tokens').description('manage API tokens, directly in the store');
   command(tokens, 'create <name>', 'make a token for a person or service, and print it once')
     .option('--tenant <name>', 'whose runs it sees', 'default')
@@ -38,6 +54,14 @@ export function addOperatorCommands(program: Command): void {
   command(tokens, 'revoke <id>', 'make a token useless').action(async (id: string, options: Common) =>
     (await store()).revokeToken(id, options),
   );
+}
+
+function credentialTable({ credentials }: CredentialPage): string {
+  const rows = credentials.map(({ name, externalPrincipal, place, source, agents, locked }) => [
+    ...[name, externalPrincipal, place ?? '', source, agents.join()].map(safe),
+    locked ? paint('red', `locked by ${safe(locked.by.name)} at ${locked.since}`) : 'open',
+  ]);
+  return table([['NAME', 'ACCOUNT', 'FOR', 'FROM', 'AGENTS', 'STATE'].map(dim), ...rows]);
 }
 
 function withConfig(target: Command): Command {

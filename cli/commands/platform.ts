@@ -1,7 +1,9 @@
 import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
+import type { LaunchRequest } from '../../client/index.js';
 import type { BudgetSettings } from '../../core/definitions/limits.js';
 import { LedgerunError } from '../../core/errors.js';
+import type { ExecOptions } from '../local/exec.js';
 import { budgetOf, type Common, command, connect, json, keyValue, repeated, withBudgetOptions } from '../options.js';
 import { runStatus } from '../output/run.js';
 import { dim, note, print } from '../output/text.js';
@@ -20,39 +22,45 @@ interface RunOptions extends Common, BudgetSettings {
 }
 
 export function addPlatformCommands(program: Command): void {
-  withBudgetOptions(
+  withLaunchOptions(
     command(program, 'run <agent> <input>', 'launch a run and follow it; "-" reads the input from a pipe'),
   )
-    .option('--work <ref>', 'the ticket or change request that explains the run')
-    .option('--context <json>', 'facts for the tools, which the model cannot change', json)
-    .option('--label <key=value>', 'a label; may be repeated', keyValue)
-    .option('--subject <id>', 'whose personal data the run handles; may be repeated', repeated)
-    .option('--purpose <text>', 'what the data is used for')
-    .option('--grant <tool[=json]>', 'approve a tool for the run, or one call of it, ahead; may be repeated', repeated)
     .option('--stream', "show the model's text as it comes")
     .option('--key <key>', 'an idempotency key: the same launch again gives the same run')
     .option('--detach', "print the run's id and leave")
     .action(async (agent: string, input: string, options: RunOptions) => {
-      const { work, context, label: labels, subject: subjects, purpose } = options;
       const client = connect(options);
-      const request = {
-        agent,
-        input: await textOf(input),
-        work,
-        context,
-        labels,
-        subjects,
-        purpose,
-        budget: budgetOf(options),
-        stream: options.stream,
-        grants: options.grant?.map(grantOf),
-      };
+      const request = { ...launchOf(options), agent, input: await textOf(input), stream: options.stream };
       const run = await client.runs.launch(request, { idempotencyKey: options.key });
       if (options.detach) return print(options, run, ({ id }) => id);
       note(dim(`${run.id} goes on without this terminal.`));
       // With --key the run may be an earlier one, which is shown from its start.
       await watch(client, { ...run, seq: 0 }, options);
     });
+
+  withLaunchOptions(
+    command(program, 'exec <command...>', 'run a program as a run of its own, in a sandbox and behind the gateway'),
+  )
+    .usage('[options] -- COMMAND [ARGUMENT...]')
+    .option('--agent <name>', 'the external agent that it runs as (default: the only one)')
+    .option(
+      '--writable <path>',
+      'let it write here too, besides the working and temporary folders; may be repeated',
+      repeated,
+    )
+    .option('--hide <path>', 'hide this from it too; may be repeated', repeated)
+    .option('--env <name>', 'pass this variable on although it looks secret; may be repeated', repeated)
+    .option('--unconfined', 'use no sandbox; this is recorded, and shown to approvers')
+    .option('--quiet', 'print nothing of our own')
+    .passThroughOptions()
+    .action(async (words: string[], options: RunOptions & ExecOptions) =>
+      (await import('../local/exec.js')).exec(words, launchOf(options), options),
+    );
+
+  program
+    .command('mcp')
+    .description("serve a run's tools on stdio, to an agent that `exec` has launched")
+    .action(async () => (await import('../local/mcp.js')).bridge(program.version() as string));
 
   command(program, 'send <run> [text]', 'send a message to a conversation and follow it to the answer')
     .option('--close', 'end the conversation, after the message if there is one')
@@ -67,6 +75,21 @@ export function addPlatformCommands(program: Command): void {
         else await watch(client, run, options);
       },
     );
+}
+
+function withLaunchOptions(target: Command): Command {
+  return withBudgetOptions(target)
+    .option('--work <ref>', 'the ticket or change request that explains the run')
+    .option('--context <json>', 'facts for the tools, which the model cannot change', json)
+    .option('--label <key=value>', 'a label; may be repeated', keyValue)
+    .option('--subject <id>', 'whose personal data the run handles; may be repeated', repeated)
+    .option('--purpose <text>', 'what the data is used for')
+    .option('--grant <tool[=json]>', 'approve a tool for the run, or one call of it, ahead; may be repeated', repeated);
+}
+
+function launchOf(options: RunOptions): Omit<LaunchRequest, 'agent' | 'input'> {
+  const { work, context, label: labels, subject: subjects, purpose } = options;
+  return { work, context, labels, subjects, purpose, budget: budgetOf(options), grants: options.grant?.map(grantOf) };
 }
 
 async function textOf(argument: string): Promise<string> {

@@ -1,6 +1,6 @@
 import { formatMs, formatUsd } from '../../core/format.js';
 import type { ApprovalView } from '../../core/schemas/views.js';
-import { spending } from './run.js';
+import { processLine, spending } from './run.js';
 import { fields, paint, safe, status } from './text.js';
 
 /** All that an approval covers. Nothing is shortened: the approver must see what they allow. */
@@ -26,6 +26,7 @@ export function approvalCard(approval: ApprovalView): string {
     'approved by': quorum > 1 && safe(approval.approvedBy.map(({ name }) => name).join(', ')),
     'asked again': approval.askedAgain,
     run: `${approval.runId}, agent ${approval.agent}${approval.rootId === approval.runId ? '' : ` under ${approval.rootId}`}, launched by ${safe(approval.initiator.name)}`,
+    process: approval.process && processLine(approval.process, approval.status === 'pending'),
     work: approval.work && safe(approval.work),
     expires: left > 0 && ['pending', 'approved'].includes(approval.status) && `in ${formatMs(left)}, at ${expiresAt}`,
     decided:

@@ -1,5 +1,5 @@
 import { formatMs, formatUsd } from '../../core/format.js';
-import type { OperationView, RunSummary, RunView, Spending } from '../../core/schemas/views.js';
+import type { OperationView, ProcessView, RunSummary, RunView, Spending } from '../../core/schemas/views.js';
 import { brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
 
 type CallView = OperationView['calls'][number];
@@ -22,6 +22,15 @@ export function runTable(runs: RunSummary[]): string {
   return table([['RUN', 'AGENT', 'STATUS', 'WORK', 'STEPS', 'STARTED'].map(dim), ...rows]);
 }
 
+export function processLine(
+  { pid, executable, sha256, signer, cwd, host, confined, startedAt }: ProcessView,
+  withAge = false,
+): string {
+  const age = withAge ? `, started ${formatMs(Math.max(0, Date.now() - Date.parse(startedAt)))} ago` : '';
+  const what = `${executable} (sha256 ${sha256.slice(0, 12)}${signer ? `, signed by ${signer}` : ''}), pid ${pid} on ${host}, in ${cwd}${age}`;
+  return (confined ? '' : paint('red', 'UNCONFINED, so it can read secrets and approve itself: ')) + safe(what);
+}
+
 export function answerText(output: unknown): string {
   return safeLines(typeof output === 'string' ? output : JSON.stringify(output, null, 2));
 }
@@ -42,6 +51,7 @@ export function spending({ steps, tokens, usd, timeMs, unpriced }: Spending, bud
 export function runReport(run: RunTree): string {
   const head = fields({
     launched: `by ${safe(run.initiator.name)} at ${run.startedAt}`,
+    process: run.process && processLine(run.process, run.endedAt === null),
     parent: run.parentId,
     work: run.work && safe(run.work),
     labels: safe(

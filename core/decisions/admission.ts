@@ -45,6 +45,8 @@ export interface Surroundings {
   /** The run's own, then its ancestors', then its tenant's if that has a budget. */
   accounts: Account[];
   slots: { queue: string; open: number; limit: number }[];
+  /** The call's credential, if an operator has locked it. */
+  locked?: string;
   breaker?: { queue: string; state: Breaker | undefined };
   /** The latest write with the same fingerprint that has, or may have, taken place. `isSame` compares all else. */
   earlier?: { ref: OperationRef; status: Operation['status']; isSame: boolean };
@@ -137,9 +139,10 @@ function mayGoOn(
 function refusalOf(
   operation: Operation | undefined,
   proposal: Proposal,
-  { accounts }: Surroundings,
+  { accounts, locked }: Surroundings,
   now: number,
 ): Decision | undefined {
+  if (locked) return { kind: 'deny', ...lockedOut(locked) };
   const refusal = proposal.refusal ?? (operation && unsafeRetry(operation, proposal, now));
   if (refusal) return { kind: 'deny', ...refusal };
   if (proposal.reserve.nanoUsd !== null || accounts.every(({ budget }) => budget.nanoUsd === undefined))
@@ -150,6 +153,13 @@ function refusalOf(
     kind: 'deny',
     reason: 'unpriced',
     message: `The model ${name} has no known price, so a usd budget cannot hold. ${fix}`,
+  };
+}
+
+export function lockedOut(credential: string): Refusal {
+  return {
+    reason: 'locked',
+    message: `An operator has locked the credential ${credential}, so the call was not made.`,
   };
 }
 

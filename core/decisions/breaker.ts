@@ -37,7 +37,9 @@ export function healthOf(end: CallEnd): Health {
   const { category = 'unexpected', status } = end;
   if (category === 'rate_limit' && end.ending !== 'rejected') return 'limited';
   if (status === 401 || ['server_error', 'connection', 'timeout', 'rate_limit'].includes(category)) return 'failing';
-  return ['aborted', 'lease_expired', 'lost_worker', 'unexpected'].includes(category) ? 'untested' : 'healthy';
+  return ['aborted', 'lease_expired', 'lost_worker', 'no_secret', 'unexpected'].includes(category)
+    ? 'untested'
+    : 'healthy';
 }
 
 export function isShut(breaker: Breaker | undefined, now: number): boolean {

@@ -50,16 +50,18 @@ export function singleRequest(error: unknown): Placement {
     const category = (status && STATUS_CATEGORIES[status]) || 'tool_error';
     return { ending: error.retry ? 'not-executed' : 'rejected', category, status, retryAfterMs: error.retryAfterMs };
   }
-  if (status !== undefined) {
-    const category = STATUS_CATEGORIES[status] ?? (status < 500 ? 'invalid_request' : 'server_error');
-    const ending = status === 429 ? 'not-executed' : status === 408 || status >= 500 ? 'perhaps-executed' : 'rejected';
-    return { ending, category, status };
-  }
+  if (status !== undefined) return placeStatus(status);
   const codes = chain.map(({ code }) => String(code));
   if (codes.some((code) => NEVER_CONNECTED.has(code))) return { ending: 'not-executed', category: 'connection' };
   if (codes.some((code) => BROKEN.test(code))) return { ending: 'perhaps-executed', category: 'connection' };
   const timedOut = chain.some(({ name }) => name === 'TimeoutError');
   return { ending: 'perhaps-executed', category: timedOut ? 'timeout' : 'unexpected' };
+}
+
+export function placeStatus(status: number): Placement {
+  const category = STATUS_CATEGORIES[status] ?? (status < 500 ? 'invalid_request' : 'server_error');
+  const ending = status === 429 ? 'not-executed' : status === 408 || status >= 500 ? 'perhaps-executed' : 'rejected';
+  return { ending, category, status };
 }
 
 /** The default for a write: the request that failed may not have been its first, so only a `ToolError` is sure. */

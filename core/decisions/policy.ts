@@ -1,6 +1,7 @@
 import { type ApprovalRule, type Ruling, ruling } from '../definitions/approval.js';
 import { check, jsonSchemaOf } from '../definitions/schema.js';
-import { type AnyTool, effectOf, type RunInfo } from '../definitions/tool.js';
+import type { AnyTool, RunInfo } from '../definitions/tool.js';
+import { effectOf } from '../definitions/tool-rules.js';
 import { toMs } from '../duration.js';
 import type { Terms } from '../schemas/fields.js';
 

@@ -1,17 +1,12 @@
 import { z } from 'zod';
 import { type Duration, duration } from '../duration.js';
 import type { Message } from '../schemas/messages.js';
+import { type Credential, credentialShape } from './credential.js';
 import { type BreakerSettings, type BudgetSettings, breakerSettings, budgetSettings } from './limits.js';
+import { isMcpServer, type McpServer } from './mcp-tools.js';
 import { anySchema, callback, check, label, name, objectSchema, type Schema, uniquelyNamed } from './schema.js';
-import {
-  type AnyContext,
-  type AnyTool,
-  type RetrySettings,
-  type RunInfo,
-  retrySettings,
-  timeout,
-  toolShape,
-} from './tool.js';
+import { type AnyContext, type AnyTool, type RetrySettings, type RunInfo, toolShape } from './tool.js';
+import { retrySettings, timeout } from './tool-rules.js';
 
 /** A language model from an AI SDK provider: version 6 (specification v3) or 7 (v4). */
 export interface LanguageModel {
@@ -56,7 +51,11 @@ export interface Agent<Context = AnyContext> {
   workflow?: string;
   instructions?: PerRun<string, Context>;
   skills?: Skill[];
-  tools?: AnyTool[];
+  tools?: (AnyTool | McpServer)[];
+  /** It is a process that `ledgerun exec` launches, such as a coding agent, and so has no model of ours. */
+  external?: boolean;
+  /** For an external agent: the credentials for which it gets a base URL. */
+  credentials?: Credential[];
   /** Sub-agents. The model sees each as a tool that takes a task. */
   agents?: Agent[];
   settings?: ModelSettings;
@@ -88,6 +87,12 @@ export const languageModel = z.custom<LanguageModel>((value) => {
   return typeof model?.doGenerate === 'function' && ['v3', 'v4'].includes(model.specificationVersion);
 }, "must be a model from an AI SDK 6 or 7 provider, such as openai('gpt-5')");
 
+const toolOrServer = z.custom<{ name: string }>().superRefine((tool, context) => {
+  if (Array.isArray(tool)) context.addIssue('is a list: spread it, as in tools: [...mcpTools({ … })]');
+  else if (!isMcpServer(tool))
+    for (const issue of toolShape.safeParse(tool).error?.issues ?? []) context.addIssue({ ...issue });
+});
+
 export const agentShape = z
   .strictObject({
     name,
@@ -112,7 +117,9 @@ export const agentShape = z
     breakers: breakerSettings.optional(),
     instructions: z.union([z.string(), callback], 'must be text, or a function that gives text').optional(),
     skills: uniquelyNamed(z.strictObject({ name, version: label.optional(), instructions: z.string() })).optional(),
-    tools: uniquelyNamed(toolShape).optional(),
+    tools: uniquelyNamed(toolOrServer).optional(),
+    external: z.boolean().optional(),
+    credentials: uniquelyNamed(credentialShape.refine(({ origin }) => origin, 'needs an `origin`')).optional(),
     settings: settings.optional(),
     context: anySchema.optional(),
     output: objectSchema.optional(),
@@ -124,8 +131,15 @@ export const agentShape = z
     externalPrincipal: label.optional(),
     version: label.optional(),
   })
-  .superRefine(({ model, workflow, tools = [], agents = [] }, context) => {
-    if (!model && !workflow) context.addIssue("It needs a `model`, such as openai('gpt-5'), or a `workflow`");
+  .superRefine(({ model, workflow, external, credentials, conversation, tools = [], agents = [] }, context) => {
+    if (external && (model || workflow || conversation))
+      context.addIssue('An external agent has no `model`, `workflow` or `conversation`');
+    if (credentials && !external)
+      context.addIssue('Only an external agent takes `credentials`. Give each tool its `credential`');
+    if (agents.some((agent) => !(agent as Agent).external !== !external))
+      context.addIssue('An agent and its sub-agents are all external, or none is');
+    if (!model && !workflow && !external)
+      context.addIssue("It needs a `model`, such as openai('gpt-5'), or a `workflow`");
     const twice = agents.find((agent, index) =>
       [...tools, ...agents.slice(0, index)].some((other) => other.name === agent.name),
     );
@@ -135,4 +149,13 @@ export const agentShape = z
 export function defineAgent<Context = undefined>(agent: Agent<Context>): Agent<Context> {
   check(agentShape, agent, `Agent "${agent?.name}"`);
   return agent;
+}
+
+/** The tools that are known without asking a server. */
+export function ownTools({ tools = [] }: Agent): AnyTool[] {
+  return tools.filter((tool): tool is AnyTool => !isMcpServer(tool));
+}
+
+export function credentialsOf({ tools = [], credentials = [] }: Agent): Credential[] {
+  return [...credentials, ...tools.flatMap((tool) => (isMcpServer(tool) ? tool.mcp : tool).credential ?? [])];
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { LedgerunError } from '../errors.js';
-import { type Agent, agentShape } from './agent.js';
+import { type Agent, agentShape, credentialsOf } from './agent.js';
+import type { Credential } from './credential.js';
 import { type SharedLimits, sharedLimits } from './limits.js';
 import { check, label, uniquelyNamed } from './schema.js';
 
@@ -11,18 +12,21 @@ export interface Config extends SharedLimits {
   workflows?: string;
   /** The version of your code, such as a commit id. Default: a digest of the config file. */
   version?: string;
+  /** Where it was loaded from. `loadConfig` sets this. */
+  file?: string;
 }
 
 const configShape = z.strictObject({
   agents: uniquelyNamed(agentShape).refine((agents) => agents.length > 0, 'needs at least one defineAgent({ … })'),
   workflows: z.string().optional(),
   version: label.optional(),
+  file: z.string().optional(),
   ...sharedLimits,
 });
 
 export function defineConfig(config: Config): Config {
   check(configShape, config, 'The config');
-  allAgents(config);
+  allCredentials(config);
   return config;
 }
 
@@ -39,4 +43,13 @@ export function allAgents(config: Config): Agent[] {
   };
   config.agents.forEach(visit);
   return [...byName.values()];
+}
+
+/** A lock names its credential, so a name must mean one. */
+export function allCredentials(config: Config): Credential[] {
+  const all = [...new Set(allAgents(config).flatMap(credentialsOf))];
+  const twice = all.find((one, index) => all.findIndex(({ name }) => name === one.name) < index);
+  if (twice)
+    throw new LedgerunError('invalid', `Two credentials are named "${twice.name}". Define it once, or rename one.`);
+  return all;
 }

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import type { Placement } from '../decisions/classify.js';
-import { type Duration, duration, toMs } from '../duration.js';
-import { limits } from '../limits.js';
-import { type Effect, effect } from '../schemas/fields.js';
-import { type ApprovalSetting, approvalSetting, lacksArgumentRule } from './approval.js';
-import { usd } from './limits.js';
+import type { Duration } from '../duration.js';
+import type { Effect } from '../schemas/fields.js';
+import type { ApprovalSetting } from './approval.js';
+import type { Channel } from './channel-tools.js';
+import { type Credential, credentialShape } from './credential.js';
 import { anySchema, callback, check, label, name, objectSchema, type Schema } from './schema.js';
+import { needsArgumentRule, toolRules } from './tool-rules.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: a tool is defined apart from the agents whose context it reads
 export type AnyContext = any;
@@ -30,6 +31,16 @@ export interface ToolContext<Context = AnyContext> extends RunInfo<Context> {
   callId: string;
   /** Records the id under which the vendor logged this request. */
   setVendorRequestId(id: string | null | undefined): void;
+  /** Journals each request before it leaves, and adds the tool's credential to those for its origin. */
+  fetch: typeof fetch;
+  /** Says how far a long call has come. */
+  progress(progress: CallProgress): void;
+}
+
+export interface CallProgress {
+  progress: number;
+  total?: number;
+  message?: string;
 }
 
 export interface RetrySettings {
@@ -60,8 +71,14 @@ export interface Tool<Args = unknown, Result = unknown, Context = AnyContext> {
   timeout?: Duration;
   retry?: RetrySettings;
   version?: string;
-  /** The account that the vendor sees. */
+  /** What `ctx.fetch` signs in with. */
+  credential?: Credential;
+  /** The account that the vendor sees, for a tool that holds its own secret. */
   externalPrincipal?: string;
+  /** Fields of the arguments or the result that hold ids, such as `order.id`. They are journaled in the clear. */
+  ids?: string[];
+  /** Set by `httpTool`, `sshTool` and `mcpTools`. */
+  channel?: Channel;
   /** What one call costs, in dollars. */
   usd?: number | ((args: Args, run: RunInfo<Context>) => number);
   /** What makes two writes the same piece of business, such as an invoice number. */
@@ -73,7 +90,7 @@ export interface Tool<Args = unknown, Result = unknown, Context = AnyContext> {
   /** How the write can be taken back, for its approver. */
   wayBack?: string | ((args: Args, run: RunInfo<Context>) => string);
   /** Looks, without changing anything, at what the call would change, for its approver. */
-  preview?(args: Args, run: RunInfo<Context> & { signal: AbortSignal }): unknown;
+  preview?(args: Args, run: RunInfo<Context> & Pick<ToolContext, 'signal' | 'fetch'>): unknown;
   run(args: Args, ctx: ToolContext<Context>): Result | Promise<Result>;
   /** The line that an approver reads. */
   summary?(args: Args, run: RunInfo<Context>): string;
@@ -86,52 +103,32 @@ export interface Tool<Args = unknown, Result = unknown, Context = AnyContext> {
 // biome-ignore lint/suspicious/noExplicitAny: a list holds tools of many argument types
 export type AnyTool = Tool<any>;
 
-export const retrySettings = z.strictObject({
-  attempts: z.int().min(1).max(100).optional(),
-  delay: duration.optional(),
-  maxDelay: duration.optional(),
-  keyTtl: duration.optional(),
-});
-
-export const timeout = duration.refine((value) => !(toMs(value) > limits.callTimeoutMs), 'must be at most 12h');
-
 export const toolShape = z
   .strictObject({
+    ...toolRules,
     name,
     description: z.string(),
     input: objectSchema,
     output: anySchema.optional(),
-    effect: effect.optional(),
-    approval: approvalSetting.optional(),
-    idempotent: z.boolean().optional(),
-    timeout: timeout.optional(),
-    retry: retrySettings.optional(),
-    version: label.optional(),
     externalPrincipal: label.optional(),
-    usd: z.union([usd, callback], 'must be dollars, or a function that gives them').optional(),
-    key: callback.optional(),
-    repeatable: z.boolean().optional(),
-    polling: z.boolean().optional(),
-    wayBack: z.union([z.string(), callback]).optional(),
+    credential: credentialShape.optional(),
+    channel: z.looseObject({}).optional(),
     preview: callback.optional(),
     run: callback,
-    summary: callback.optional(),
     classifyError: callback.optional(),
     reconcile: callback.optional(),
   })
-  .refine((tool) => !(tool.key && tool.repeatable), 'A tool with a `key` cannot be `repeatable`: leave one out')
-  .refine((tool) => effectOf(tool) !== 'irreversible' || !lacksArgumentRule(tool.approval), {
-    path: ['approval'],
-    message:
-      "an irreversible tool gets 'run' scope only with a rule for its arguments: " +
-      "use { scope: 'run', admits: (args) => … }, or 'call'",
-  });
+  .refine(
+    (tool) => !(tool.credential && tool.externalPrincipal),
+    'Its `credential` names the account: leave `externalPrincipal` out',
+  )
+  .superRefine(needsArgumentRule);
 
-export function effectOf(tool: { effect?: Effect }): Effect {
-  return tool.effect ?? 'irreversible';
+export function principalOf({ credential, externalPrincipal }: AnyTool): string | null {
+  return credential?.externalPrincipal ?? externalPrincipal ?? null;
 }
 
-type ArgsOf<Input> = Input extends Schema<infer Args> ? Args : never;
+export type ArgsOf<Input> = Input extends Schema<infer Args> ? Args : never;
 
 /** The result keeps its name and schema in its type, from which a workflow's calls get theirs. */
 export function defineTool<const Name extends string, Input extends Schema, Result, Context = AnyContext>(

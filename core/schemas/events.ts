@@ -15,6 +15,8 @@ const operation = {
   effect: field.effect,
   /** The model operation that asked for this one, or whose transcript it continues. */
   follows: text.optional(),
+  /** For a launched process: keyed digests of its request and its own idempotency key, and the number of that request. */
+  ask: z.strictObject({ digest: text, occurrence: count, key: text.optional() }).optional(),
 };
 
 /** A keyed digest of a tool's error, or of its arguments and result. It shows a run going in circles. */
@@ -31,6 +33,8 @@ const callEnd = {
   durationMs: count,
   vendorRequestId: text.nullable(),
   error: z.strictObject({ category: field.errorCategory, status: count.optional() }).optional(),
+  /** From the result. */
+  ids: field.ids.optional(),
   /** What the provider reported. */
   usage: field.tokenUsage.optional(),
 };
@@ -40,12 +44,11 @@ const decision = { approvalId: text, digest: text, scope: z.enum(['call', 'run']
 const covered = { ...decision, expiresAt: time, toolVersion: text, externalPrincipal: text.nullable() };
 const reason = { reason: ref.optional() };
 
-const envelope = {
+/** What makes an event part of a chain. */
+export const link = {
   v: z.literal(EVENT_VERSION),
   tenant: text,
   runId: text,
-  initiator: text,
-  work: text.nullable(),
   seq: z.int().positive(),
   /** The hash of the event before. */
   prev: text.nullable(),
@@ -55,7 +58,9 @@ const envelope = {
 
 function event<T extends string, D extends z.ZodRawShape, C extends z.ZodRawShape>(type: T, data: D, content: C) {
   return z.strictObject({
-    ...envelope,
+    ...link,
+    initiator: text,
+    work: text.nullable(),
     type: z.literal(type),
     data: z.strictObject(data),
     content: z.strictObject(content),
@@ -83,11 +88,16 @@ const runEvents = [
       /** The parent first, the root last. They are history, and authorize nothing. */
       ancestors: z.array(text),
       message: field.agentMessage.optional(),
+      process: field.processFacts.optional(),
       /** Keyed digests of the launch's `Idempotency-Key` and body. */
       launch: z.strictObject({ key: text, request: text }).optional(),
     },
-    { input: ref, definition: ref, context: ref.optional(), subjects: ref.optional() },
+    { input: ref, definition: ref, context: ref.optional(), subjects: ref.optional(), process: ref.optional() },
   ),
+  // Without a code or a signal, the launcher was lost.
+  event('process.exited', { code: count.nullable(), signal: text.nullable() }, {}),
+  // Digests of the tools that an MCP server had when the run first asked.
+  event('tools.listed', { server: text, tools: z.array(text) }, {}),
   event('message.awaited', { expiresAt: time }, { output: ref.optional() }),
   event('message.received', { messageId: text }, { text: ref }),
   event('conversation.closed', { cause: z.enum(['request', 'idle']) }, {}),
@@ -130,6 +140,9 @@ const operationEvents = [
       idempotencyKey: text,
       idempotent: z.boolean(),
       externalPrincipal: text.nullable(),
+      target: field.target.optional(),
+      /** From the arguments. */
+      ids: field.ids.optional(),
       retriesCallId: text.optional(),
       retryReason: field.errorCategory.optional(),
       /** The approval that allows the call, or null if its rule asks for none. */
@@ -168,6 +181,8 @@ const operationEvents = [
     callEndContent,
   ),
   event('call.late', { ...callEnd, contradicts: z.boolean() }, callEndContent),
+  event('call.progressed', { operationId: text, callId: text, progress: z.number(), total: z.number().optional() }, {}),
+  event('operation.delivered', { operationId: text, key: text.optional() }, {}),
   event('reconcile.started', { operationId: text }, {}),
   event(
     'reconcile.finished',
@@ -196,6 +211,35 @@ const operationEvents = [
       echo,
     },
     callEndContent,
+  ),
+] as const;
+
+/** One request of `ctx.fetch`. It has no call if a hook made it. */
+const request = {
+  operationId: text,
+  callId: text.nullable(),
+  requestId: text,
+  externalPrincipal: text.nullable(),
+  target: field.target,
+  isWrite: z.boolean(),
+  /** A keyed digest of its method, URL and body. */
+  digest: text,
+  retriesRequestId: text.optional(),
+};
+
+const requestEvents = [
+  event('request.prepared', { ...request, idempotencyKey: text.optional(), ids: field.ids.optional() }, { url: ref }),
+  event('request.denied', { ...request, reason: field.denialReason }, { url: ref }),
+  event(
+    'request.finished',
+    {
+      requestId: text,
+      ending: field.ending,
+      status: count.optional(),
+      durationMs: count,
+      vendorRequestId: text.nullable(),
+    },
+    {},
   ),
 ] as const;
 
@@ -234,7 +278,12 @@ const approvalEvents = [
   event('signal.refused', { signal: z.enum(['approve', 'deny']), key: text, fix: text }, {}),
 ] as const;
 
-export const journalEvent = z.discriminatedUnion('type', [...runEvents, ...operationEvents, ...approvalEvents]);
+export const journalEvent = z.discriminatedUnion('type', [
+  ...runEvents,
+  ...operationEvents,
+  ...requestEvents,
+  ...approvalEvents,
+]);
 
 export type JournalEvent = z.infer<typeof journalEvent>;
 export type EventType = JournalEvent['type'];

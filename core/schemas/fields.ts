@@ -42,10 +42,12 @@ export const errorCategory = z.enum([
   'invalid_request',
   'lease_expired',
   'lost_worker',
+  'no_secret',
   'not_found',
   'output_limit',
   'permission_denied',
   'rate_limit',
+  'redirect',
   'schema',
   'server_error',
   'timeout',
@@ -65,6 +67,8 @@ export const denialReason = z.enum([
   'revoked',
   'ended',
   'unsafe_retry',
+  'locked',
+  'cancelled',
 ]);
 
 export const versions = z.strictObject({
@@ -92,6 +96,23 @@ export const agentMessage = z.strictObject({
   trust: z.enum(['untrusted', 'trusted']),
 });
 
+/** Ids that the operator has chosen as not secret, by field. */
+export const ids = z.record(text, text);
+
+/** Where a call goes. It holds no token and no body, and a route only as its template. */
+export const target = z.strictObject({
+  channel: z.enum(['function', 'http', 'ssh', 'mcp']),
+  credential: text.optional(),
+  host: text.optional(),
+  method: text.optional(),
+  route: text.optional(),
+});
+
+/** What the launcher says of a process. Its paths and arguments are content. */
+export const processFacts = z.strictObject({ pid: count, sha256: z.hash('sha256'), confined: z.boolean() });
+
+export type Ids = z.infer<typeof ids>;
+export type Target = z.infer<typeof target>;
 export type ContentRef = z.infer<typeof contentRef>;
 export type Actor = z.infer<typeof actor>;
 export type Effect = z.infer<typeof effect>;

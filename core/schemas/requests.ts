@@ -65,8 +65,8 @@ export const settleRequest = z.strictObject({
 });
 
 const limit = (standard: number) => z.coerce.number<number>().int().min(1).max(limits.pageSize).default(standard);
-const page = { after: label.optional(), limit: limit(50) };
-const date = z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be a date such as 2027-01-31');
+export const page = { after: label.optional(), limit: limit(50) };
+export const date = z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be a date such as 2027-01-31');
 
 export const runQuery = z.strictObject({ wait: z.coerce.number<number>().min(0).max(60).optional() });
 

@@ -10,6 +10,7 @@ import {
   errorCategory,
   operationKind,
   operationRef,
+  processFacts,
   queueCause,
   terms,
   tokenUsage,
@@ -21,11 +22,20 @@ const time = z.iso.datetime();
 const next = text.nullable();
 
 /** An actor, with the name that the journal leaves out. */
-const namedActor = actor.extend({ name: text });
+export const namedActor = actor.extend({ name: text });
 
 const limits = z.object({ steps: z.int(), tokens: z.int(), usd: z.number(), timeMs: z.int(), errors: z.int() });
 /** `usd` leaves out the calls that are `unpriced`. */
 const spending = limits.extend({ unpriced: z.int() });
+
+/** As its launcher reported it. An unconfined process can read every secret, and approve its own calls. */
+export const processView = processFacts.extend({
+  executable: text,
+  cwd: text,
+  host: text,
+  signer: text.nullable(),
+  startedAt: time,
+});
 
 export const runSummary = z.object({
   id: text,
@@ -62,6 +72,7 @@ export const runView = runSummary.extend({
   pause: text.nullable(),
   /** What counts against its budget: its own usage and its descendants'. */
   spent: spending,
+  process: processView.nullable(),
   /** The calls that were out when it was revoked. */
   inFlight: z.array(text),
 });
@@ -72,6 +83,8 @@ export const approvalView = z.object({
   agent: text,
   initiator: namedActor,
   work: text.nullable(),
+  /** The launched process that asks. */
+  process: processView.nullable(),
   /** The run at the top of its tree. */
   rootId: text,
   /** Null for a grant that has not been used. */
@@ -165,6 +178,7 @@ export const approvalPage = z.object({ approvals: z.array(approvalView), next })
 export const operationPage = z.object({ operations: z.array(operationView), next });
 
 export type NamedActor = z.infer<typeof namedActor>;
+export type ProcessView = z.infer<typeof processView>;
 export type RunSummary = z.infer<typeof runSummary>;
 export type RunView = z.infer<typeof runView>;
 export type ApprovalView = z.infer<typeof approvalView>;

@@ -72,11 +72,23 @@ export function abandon(run: RunState, operation: Operation): void {
 }
 
 function open(run: RunState, event: { seq: number; data: OperationFacts; content: { input: ContentRef } }): Operation {
-  const { operationId, step, kind, name, effect, follows } = event.data;
+  const { operationId, step, kind, name, effect, follows, ask } = event.data;
   const { input } = event.content;
   let operation = run.operations.get(operationId);
   if (!operation) {
-    operation = { operationId, step, kind, name, effect, follows, seq: event.seq, status: 'waiting', calls: [], input };
+    operation = {
+      operationId,
+      step,
+      kind,
+      name,
+      effect,
+      follows,
+      ask,
+      seq: event.seq,
+      status: 'waiting',
+      calls: [],
+      input,
+    };
     run.operations.set(operationId, operation);
     run.unresolved.add(operation);
   }

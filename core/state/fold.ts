@@ -2,6 +2,7 @@ import type { EndStatus } from '../protocol.js';
 import type { EventOf, JournalEvent } from '../schemas/events.js';
 import { addTo, spentBy } from './charges.js';
 import { applyToApproval } from './fold-approval.js';
+import { applyToGateway } from './fold-gateway.js';
 import { abandon, applyToOperation } from './fold-operation.js';
 import { activeMs, type RunState } from './run.js';
 import { applyToStreaks } from './streaks.js';
@@ -17,6 +18,9 @@ export function begin(start: EventOf<'run.started'>, hash: string): RunState {
     unresolved: new Set(),
     approvals: new Map(),
     children: new Map(),
+    requests: new Map(),
+    asks: new Map(),
+    listed: new Map(),
     streaks: new Map(),
     echoes: new Set(),
     messages: [],
@@ -50,6 +54,7 @@ export function apply(run: RunState, event: JournalEvent, hash: string): void {
   run.hashes.push(hash);
   applyToApproval(run, event);
   applyToOperation(run, event);
+  applyToGateway(run, event);
   applyToStreaks(run, event);
   applyToRun(run, event);
   addTo(run.usage, spentBy(run, event));

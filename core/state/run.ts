@@ -19,6 +19,24 @@ export interface Call {
   finished?: DataOf<'call.finished'>;
   late?: DataOf<'call.late'>;
   error?: ContentRef;
+  requests?: Request[];
+}
+
+/** One request of `ctx.fetch`. */
+export interface Request {
+  prepared: DataOf<'request.prepared'>;
+  startedAt: number;
+  finished?: DataOf<'request.finished'>;
+}
+
+/** What a launched process has asked for with one and the same request. */
+export interface Asks {
+  /** The highest occurrence. */
+  last: number;
+  /** Those whose end the process has not heard. */
+  open: Set<Operation>;
+  /** By the process's own idempotency key. */
+  byKey: Map<string, Operation>;
 }
 
 export const operationStatuses = [
@@ -106,6 +124,14 @@ export interface RunState {
   unresolved: Set<Operation>;
   approvals: Map<string, Approval>;
   children: Map<string, Child>;
+  requests: Map<string, Request>;
+  /** By the request's digest. */
+  asks: Map<string, Asks>;
+  /** The write whose call left last. */
+  lastWrite?: Operation;
+  /** By MCP server: digests of the tools that it had when the run first asked. */
+  listed: Map<string, Set<string>>;
+  exit?: DataOf<'process.exited'>;
   messages: { id: string; text: ContentRef }[];
   /** When the wait for a message runs out, while there is one. */
   idleAt?: number;

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { learnSecrets, scrubJson } from '../../activities/gate/scrub.js';
+import { learnEnvironment, scrubJson } from '../../activities/gate/scrub.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -11,6 +11,6 @@ test.for([
   ['SORT_KEY', 'created', 'created', 'created'],
 ])('with %s', ([name, value, text, scrubbed]) => {
   vi.stubEnv(name, value);
-  learnSecrets();
+  learnEnvironment();
   expect(JSON.parse(scrubJson(JSON.stringify(text)))).toBe(scrubbed);
 });

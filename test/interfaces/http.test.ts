@@ -27,6 +27,7 @@ test('every route is described, wants a token, and shows another tenant nothing'
   const bodies = {
     messages: { text: 'Hi.' },
     approve: { digest: approval.digest },
+    exit: { code: 0, signal: null },
     settle: { outcome: 'failed', reason: 'Seen.' },
   };
   const stranger = await runtime.trail.identities.createToken({ tenant: 'other', name: 'stranger', kind: 'person' });

@@ -3,10 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startEmbeddedTemporal } from '../../worker/temporal/embedded.js';
 import { findPostgres, startPostgres } from './postgres.js';
+import { programs } from './programs.js';
 
 /** One Temporal and one PostgreSQL server for all tests. */
 export default async function setup(project) {
-  if (!findPostgres() && process.env.CI) throw new Error('PostgreSQL is missing, and CI skips nothing.');
+  const missing = Object.entries({ "PostgreSQL's initdb": findPostgres(), ...programs }).flatMap(([name, path]) =>
+    path ? [] : name,
+  );
+  if (missing.length > 0 && process.env.CI) throw new Error(`CI skips nothing, and lacks ${missing.join(', ')}.`);
   const folder = mkdtempSync(join(tmpdir(), 'ledgerun-test-'));
   const [temporal, postgres] = await Promise.all([
     startEmbeddedTemporal(join(folder, 'temporal')),
@@ -17,7 +21,6 @@ export default async function setup(project) {
   return async () => {
     await Promise.all([temporal.stop(), postgres?.remove()]);
     rmSync(folder, { recursive: true, force: true });
-    if (!postgres)
-      console.warn('Skipped the PostgreSQL tests: its `initdb` was not found. Install PostgreSQL to run them.');
+    for (const name of missing) console.warn(`Skipped the tests that need ${name}, which was not found.`);
   };
 }

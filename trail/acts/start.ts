@@ -20,7 +20,17 @@ export function definedBy({ agent, versions, tools }: Listed) {
   } satisfies Partial<DataOf<'run.started'>>;
 }
 
+export function inheritedFrom({ runId, data }: RunState['start']) {
+  const { labels, subjects, purpose, workSuppliedBy } = data;
+  return { labels, subjects, purpose, workSuppliedBy, ancestors: [runId, ...data.ancestors] };
+}
+
 export function launchOf({ id, hashes, start: { data } }: RunState): Launch {
-  const input = { runId: id, at: { seq: 1, hash: hashes[0] as string }, conversation: data.idleTimeoutMs !== null };
+  const input = {
+    runId: id,
+    at: { seq: 1, hash: hashes[0] as string },
+    conversation: data.idleTimeoutMs !== null,
+    external: data.process && (true as const),
+  };
   return { workflow: data.workflow ?? AGENT_WORKFLOW, input };
 }

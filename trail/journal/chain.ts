@@ -17,7 +17,11 @@ export class BrokenChain extends LedgerunError {
 
 export function sealEvent(keyring: Keyring, event: JournalEvent): EventRow {
   // The schemas are strict, so no stray field can carry content into the journal.
-  const body = canonical(journalEvent.parse(event));
+  return sealLink(keyring, journalEvent.parse(event));
+}
+
+export function sealLink(keyring: Keyring, event: { runId: string; seq: number }): EventRow {
+  const body = canonical(event);
   const hash = sha256(body);
   return { run_id: event.runId, seq: event.seq, body, hash, mac: keyring.mac('event', hash) };
 }

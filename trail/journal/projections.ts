@@ -3,6 +3,7 @@ import { headOf, isResolved, type Operation, type RunState, statusOf } from '../
 import { summarize } from '../../core/state/summary.js';
 import { type Connection, insert } from '../store/database.js';
 import type { Tables } from '../store/tables.js';
+import { projectCalls } from './project-calls.js';
 
 export const labelTag = (keyAndValue: string): string => `label:${keyAndValue}`;
 export const underTag = (ancestor: string): string => `under:${ancestor}`;
@@ -39,6 +40,7 @@ export async function project(connection: Connection, events: { event: JournalEv
   await insert(connection, 'run_tags', tags);
   await insert(connection, 'approvals', [...approvals.values()], ['status']);
   await insert(connection, 'writes', [...writes.values()], ['status', 'fingerprint', 'rank']);
+  await projectCalls(connection, events);
 }
 
 function mayLag(run: RunState, event: JournalEvent): boolean {

@@ -20,6 +20,8 @@ import type { Run } from './run-cache.js';
 export interface Changes {
   events: { event: JournalEvent; row: EventRow }[];
   content: { json: string; row: ContentRow }[];
+  /** Events of tenants' own chains. */
+  admin: EventRow[];
   keys: KeyRow[];
   outbox: OutboxItem[];
 }

@@ -12,12 +12,12 @@ type Start = Parameters<typeof RunWriter.start> extends [Writing, ...infer Rest]
 
 /** One database transaction, shared by all the work that was waiting when it began. */
 export class Transaction implements Writing {
-  readonly changes: Changes = { events: [], content: [], keys: [], outbox: [] };
+  readonly changes: Changes = { events: [], admin: [], content: [], keys: [], outbox: [] };
   readonly shared: SharedState;
   /** All runs that were asked for. One that does not exist is absent, and a damaged one is its error. */
   readonly runs = new Map<string, Run | Error>();
   private drawn = 0;
-  private readonly written = { events: 0, content: 0, keys: 0, outbox: 0 };
+  private readonly written = { events: 0, admin: 0, content: 0, keys: 0, outbox: 0 };
 
   constructor(
     private readonly connection: Connection,
@@ -30,8 +30,7 @@ export class Transaction implements Writing {
 
   /** Grows with every change, so that a caller can tell whether some work changed anything. */
   get size(): number {
-    const { events, content, keys, outbox } = this.changes;
-    return events.length + content.length + keys.length + outbox.length + this.shared.changes;
+    return Object.values(this.changes).reduce((sum, rows) => sum + rows.length, this.shared.changes);
   }
 
   async load(ids: string[]): Promise<void> {
@@ -81,7 +80,7 @@ export class Transaction implements Writing {
     const events = this.unwritten('events');
     await insert(connection, 'keys', this.unwritten('keys'));
     await insert(connection, 'content', this.unwritten('content').map(rowOf));
-    await insert(connection, 'events', events.map(rowOf));
+    await insert(connection, 'events', [...events.map(rowOf), ...this.unwritten('admin')]);
     await insert(connection, 'outbox', this.unwritten('outbox').map(outboxRow));
     const states = events.map(({ event }) => ({ event, run: found(event.runId, this.runs.get(event.runId)).state }));
     await project(connection, states);

@@ -1,3 +1,4 @@
+import { sortedKeys } from '../../core/json.js';
 import type { Sql } from '../store/database.js';
 import { hmac } from './crypto.js';
 import type { DataKey, Keyring } from './keyring.js';
@@ -8,12 +9,6 @@ export type TenantDigest = (purpose: string, text: string) => string;
 /** The same for the same arguments, whatever the order of their keys. */
 export function digestOfValue(digest: TenantDigest, purpose: string, value: unknown): string {
   return digest(purpose, JSON.stringify(value, sortedKeys) ?? '');
-}
-
-/** Canonical JSON would do, but it refuses the lone surrogates that text from outside can hold. */
-function sortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 export class TenantKeys {

@@ -16,6 +16,7 @@ const migrations: ((binary: string) => string[])[] = [
     `create table tokens (id text primary key, person_id text not null, roles text not null,
       created_at bigint not null, mac text not null)`,
     'create table leases (id text primary key, expires_at bigint not null)',
+    'create table presence (run_id text primary key, until bigint not null, lost_at bigint not null)',
     `create table outbox (id text primary key, run_id text not null, kind text not null, payload text not null,
       due_at bigint not null, tries integer not null)`,
     'create index outbox_due on outbox (due_at)',
@@ -44,6 +45,14 @@ const migrations: ((binary: string) => string[])[] = [
       fingerprint text, rank bigint not null)`,
     'create index writes_by_fingerprint on writes (fingerprint, rank) where fingerprint is not null',
     'create index writes_by_status on writes (tenant, status, id)',
+    `create table calls (id text primary key, tenant text not null, run_id text not null, operation_id text not null,
+      principal text, idempotency_key text, vendor_request_id text)`,
+    'create index calls_by_principal on calls (tenant, principal, id) where principal is not null',
+    'create index calls_by_write on calls (operation_id) where idempotency_key is not null',
+    'create index calls_by_key on calls (idempotency_key) where idempotency_key is not null',
+    'create index calls_by_vendor_id on calls (vendor_request_id) where vendor_request_id is not null',
+    'create table resources (id text primary key, resource text not null, call_id text not null)',
+    'create index resources_by_id on resources (resource, call_id)',
   ],
 ];
 

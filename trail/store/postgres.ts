@@ -1,6 +1,6 @@
 import { CompiledQuery, Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
-import type { Connection, Database, Sql } from './database.js';
+import { type Connection, type Database, EVERYTHING, type Sql } from './database.js';
 import type { Tables } from './tables.js';
 
 const now = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
@@ -39,10 +39,12 @@ export function openPostgres(url: string): Database {
         .setIsolationLevel('read committed')
         .execute(async (transaction) => {
           // One order for everyone, so that no two transactions can wait for each other.
-          const sorted = [...new Set(locks)].sort();
+          const sorted = [EVERYTHING, ...[...new Set(locks)].sort()];
+          const shared = locks.includes(EVERYTHING) ? '' : EVERYTHING;
           const { rows } = await sql<{ now: number }>`
             select ${now} as now, ${settings} from (
-              select count(pg_advisory_xact_lock(hashtextextended(name, 0))) from unnest(${sorted}::text[]) as name
+              select count(case name when ${shared} then pg_advisory_xact_lock_shared(hashtextextended(name, 0))
+                else pg_advisory_xact_lock(hashtextextended(name, 0)) end) from unnest(${sorted}::text[]) as name
             ) as locked`.execute(transaction);
           return work(connectionOf(transaction), (rows[0] as { now: number }).now);
         }),

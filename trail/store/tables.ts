@@ -16,6 +16,7 @@ export interface Tables {
   people: { id: string; tenant: string; name: string; kind: 'person' | 'service' };
   tokens: { id: string; person_id: string; roles: string; created_at: number; mac: string };
   leases: { id: string; expires_at: number };
+  presence: { run_id: string; until: number; lost_at: number };
   outbox: { id: string; run_id: string; kind: string; payload: string; due_at: number; tries: number };
 
   waiters: { queue: string; run_id: string; wake_on: string; since: number };
@@ -39,6 +40,17 @@ export interface Tables {
     summary: string;
   };
   run_tags: { tenant: string; tag: string; run_id: string };
+  /** Calls, and the requests of `ctx.fetch`. An `id` here is theirs without its prefix, so that all sort by time. */
+  calls: {
+    id: string;
+    tenant: string;
+    run_id: string;
+    operation_id: string;
+    principal: string | null;
+    idempotency_key: string | null;
+    vendor_request_id: string | null;
+  };
+  resources: { id: string; resource: string; call_id: string };
   approvals: { id: string; tenant: string; run_id: string; status: string; expires_at: number };
   /** Only a write that has or may have taken place has its `fingerprint`. The highest `rank` is the one to go by. */
   writes: { id: string; tenant: string; run_id: string; status: string; fingerprint: string | null; rank: number };

@@ -1,15 +1,16 @@
 import type { DataConverter } from '@temporalio/common';
 import { createActivities } from '../../activities/activities.js';
+import type { Stage } from '../../activities/channels/scene.js';
 import { closeLostCalls } from '../../activities/gate/lost.js';
-import { learnSecrets } from '../../activities/gate/scrub.js';
-import { Gate } from '../../activities/gate.js';
+import type { Gate } from '../../activities/gate.js';
 import type { Log } from '../../core/log.js';
 import { ACTIVITY_PREFIX } from '../../core/protocol.js';
-import type { Service } from '../../service/context.js';
 import type { Couriers } from '../../service/courier.js';
+import { endLostProcesses } from '../../service/gateway/processes.js';
 import { archiveHistory, Terminations } from '../../service/histories.js';
 import type { Temporal } from '../../service/temporal.js';
-import { LEASE_RENEWAL_MS, Lease } from '../../trail/lease.js';
+import type { Lease } from '../../trail/lease.js';
+import { HANG_UP_MS } from '../../trail/presence.js';
 import type { Cleanup } from '../cleanup.js';
 import { repeat } from '../repeat.js';
 import { dataConverterOf } from './codec.js';
@@ -22,27 +23,26 @@ export interface Engine {
   couriers: Couriers;
 }
 
-const REVOKE_POLL_MS = 250;
+const PROCESS_POLL_MS = 1000;
 const TERMINATION_POLL_MS = 2000;
 
-/** Opens the gate, and starts the housekeeping that goes with it. */
-export async function startEngine(
-  { trail, catalog }: Service,
+/** The worker's activities, and the housekeeping that goes with them. */
+export function startEngine(
+  stage: Stage,
+  { gate, lease }: { gate: Gate; lease: Lease },
   temporal: Temporal,
   log: Log,
   cleanup: Cleanup,
-): Promise<Engine> {
-  const lease = new Lease(trail.database);
-  await lease.renew();
-  cleanup.add(() => lease.release().catch(() => {}));
-  cleanup.add(repeat('renew the lease', LEASE_RENEWAL_MS, log, () => lease.renew()));
-
-  learnSecrets();
-  const gate = new Gate(trail, lease, catalog.config, log);
+): Engine {
+  const { trail, catalog } = stage;
   const terminations = new Terminations(trail, temporal);
-  cleanup.add(() => gate.recorder.close());
-  cleanup.add(repeat('look for revoked runs', REVOKE_POLL_MS, log, () => gate.inFlight.abortEnded()));
   cleanup.add(repeat('look for terminated workflows', TERMINATION_POLL_MS, log, () => terminations.record()));
+  cleanup.add(
+    repeat('look for lost processes', PROCESS_POLL_MS, log, async () => {
+      // After an outage or a sleep, launchers get their chance to be heard first.
+      if (lease.isHeld(performance.now() - HANG_UP_MS)) await endLostProcesses(stage);
+    }),
+  );
 
   const couriers: Couriers = {
     async archive(runId, { execution }) {
@@ -60,7 +60,7 @@ export async function startEngine(
       return true;
     },
   };
-  const activities = Object.entries(createActivities(trail, gate, catalog, log)).map(([name, work]) => [
+  const activities = Object.entries(createActivities(stage, gate, log)).map(([name, work]) => [
     ACTIVITY_PREFIX + name,
     work,
   ]);

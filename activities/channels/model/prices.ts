@@ -5,15 +5,17 @@ import type { Tariff } from '../../../core/decisions/cost.js';
 import type { LanguageModel } from '../../../core/definitions/agent.js';
 import type { SharedLimits } from '../../../core/definitions/limits.js';
 
+type Named = Pick<LanguageModel, 'provider' | 'modelId'>;
+
 // Some prices change with the time of day, so a look-up is kept only briefly.
 const listed = new LRUCache<string, { price?: ModelPrice }>({ max: 1000, ttl: 60_000 });
 
-export function providerOf({ provider }: LanguageModel): string {
+export function providerOf({ provider }: Named): string {
   return provider.split('.')[0] as string;
 }
 
 /** The config's price, or else that of the list which ships with genai-prices. Nothing is fetched. */
-export function tariffOf({ prices = {} }: SharedLimits, model: LanguageModel): Tariff {
+export function tariffOf({ prices = {} }: SharedLimits, model: Named): Tariff {
   const name = `${providerOf(model)}/${model.modelId}`;
   const key = [name, model.modelId].find((key) => Object.hasOwn(prices, key));
   const own = key === undefined ? undefined : prices[key];
@@ -46,7 +48,7 @@ export function tariffOf({ prices = {} }: SharedLimits, model: LanguageModel): T
   };
 }
 
-function lookUp(name: string, model: LanguageModel): ModelPrice | undefined {
+function lookUp(name: string, model: Named): ModelPrice | undefined {
   let entry = listed.get(name);
   if (!entry) {
     // A gateway has a name of its own, but its models keep their makers' names.

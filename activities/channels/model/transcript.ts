@@ -93,24 +93,31 @@ export async function problemOf({ state, content }: Source, operation: Operation
   return reason ? `${message} Reason: ${reason}` : message;
 }
 
+/** What the caller must know, if a result is not that of the call as it was asked for. */
+export async function notesOn({ state, content }: Source, { input, edit, reused }: Operation): Promise<string[]> {
+  return [
+    edit && `A person changed the arguments to ${cut(await content.readJson(state.id, input), limits.errorChars)}.`,
+    reused && 'This was done before, so it was not done again. What follows is the result from then.',
+  ].filter((note) => note !== undefined);
+}
+
 /** A tool operation's outcome, as the model reads it. */
 async function outputOf(source: Source, operation: Operation): Promise<{ type: string; value: unknown }> {
   const { state, content } = source;
-  const { status, result, input, edit, reused } = operation;
+  const { status, result } = operation;
   const problem = await problemOf(source, operation);
-  const edited =
-    edit && `A person changed the arguments to ${cut(await content.readJson(state.id, input), limits.errorChars)}.`;
-  const noted = (type: string, text: string | undefined): { type: string; value: unknown } => {
-    const repeat = reused && 'This was done before, so it was not done again. What follows is the result from then.';
-    return { type, value: [edited, repeat, text].filter((line) => line !== undefined).join('\n') };
-  };
+  const notes = await notesOn(source, operation);
+  const noted = (type: string, text = ''): { type: string; value: unknown } => ({
+    type,
+    value: [...notes, text].join('\n'),
+  });
   if (status !== 'succeeded') return noted('error-text', problem);
   if (problem) return noted('text', `The call succeeded, so do not repeat it. ${problem}`);
   if (!result) return noted('text', 'The call succeeded. Its result is not known.');
 
   const json = await content.readJson(state.id, result);
   if (json.startsWith('"')) return noted('text', cut(JSON.parse(json), limits.modelResultChars));
-  if (edited || reused || json.length > limits.modelResultChars)
+  if (notes.length > 0 || json.length > limits.modelResultChars)
     return noted('text', cut(json, limits.modelResultChars));
   return { type: 'json', value: JSON.parse(json) };
 }

@@ -1,0 +1,79 @@
+import type { HttpRequest } from '../../core/definitions/channel-tools.js';
+import { type Credential, originOf } from '../../core/definitions/credential.js';
+import { isSafeMethod } from '../../core/definitions/route.js';
+import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
+import { effectOf } from '../../core/definitions/tool-rules.js';
+import { fillPath, placeholdersOf } from '../../core/http/paths.js';
+import { toQuery } from '../../core/http/query.js';
+import { parseExactly } from '../../core/json.js';
+import type { CallContext, CallResult, Send } from '../gate/action.js';
+import { reclassified, returned } from './function.js';
+import { type Answer, exchange, type Outgoing, type Sender } from './http/exchange.js';
+
+/** Throws if the arguments make no request. */
+export function httpCall(
+  tool: AnyTool,
+  request: HttpRequest<unknown>,
+  args: Record<string, unknown>,
+  run: RunInfo,
+): Send {
+  const outgoing = outgoingOf(tool.credential as Credential, request, args, run);
+  return async (context): Promise<CallResult> => {
+    const { answer, ...end } = await exchange(outgoing, senderOf(tool, run, context));
+    if (end.ending === 'succeeded') return { ...end, ...(await returned(tool, valueIn(answer as Answer))) };
+    const error = Object.assign(new Error(end.message), answer && { ...answer, body: valueIn(answer) });
+    return { ...end, ...reclassified(tool, error, end) };
+  };
+}
+
+export function senderOf(tool: AnyTool, run: RunInfo, { callId, idempotencyKey, signal }: CallContext): Sender {
+  const { credential, idempotent = false } = tool;
+  return {
+    credential,
+    run,
+    callId,
+    signal,
+    idempotent,
+    idempotencyKey: effectOf(tool) === 'read' ? undefined : idempotencyKey,
+  };
+}
+
+function outgoingOf(
+  credential: Credential,
+  request: HttpRequest<unknown>,
+  args: Record<string, unknown>,
+  run: RunInfo,
+): Outgoing {
+  const { method, path, encoding = 'json' } = request;
+  const inPath = placeholdersOf(path);
+  const rest = Object.fromEntries(Object.entries(args).filter(([name]) => !inPath.includes(name)));
+  const takesBody = !isSafeMethod(method) && method !== 'DELETE';
+  const url = new URL(originOf(credential) + fillPath(path, args));
+  url.search = toQuery(request.query?.(args, run) ?? (takesBody ? {} : rest));
+  const value = request.body ? request.body(args, run) : takesBody ? rest : undefined;
+  const headers = new Headers(typeof request.headers === 'function' ? request.headers(args, run) : request.headers);
+  const type = encoding === 'form' ? 'application/x-www-form-urlencoded' : 'application/json';
+  return {
+    url,
+    method,
+    headers: {
+      accept: 'application/json, */*',
+      ...(value !== undefined && { 'content-type': type }),
+      ...Object.fromEntries(headers),
+    },
+    body:
+      value === undefined
+        ? undefined
+        : Buffer.from(encoding === 'form' ? toQuery(value as object) : JSON.stringify(value)),
+  };
+}
+
+/** JSON if it is that, and else text. */
+export function valueIn({ body }: Pick<Answer, 'body'>): unknown {
+  const text = new TextDecoder().decode(body);
+  try {
+    return parseExactly(text);
+  } catch {
+    return text || null;
+  }
+}

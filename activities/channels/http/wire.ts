@@ -1,0 +1,87 @@
+import { PassThrough, type Readable, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import type { Dispatcher } from 'undici';
+import type { HeaderMap } from '../../../core/http/status.js';
+
+export interface WireRequest {
+  url: URL;
+  method: string;
+  headers: HeaderMap;
+  body?: Buffer;
+  signal: AbortSignal;
+  /** A connection that was kept may be closing just now, which would put a write in doubt for no reason. */
+  ownConnection: boolean;
+}
+
+export interface WireResponse {
+  status: number;
+  headers: HeaderMap;
+  /** Decompressed. It fails if the answer breaks off. */
+  body: Readable;
+}
+
+/** There was no answer. `sent` is whether any of the request was given to a socket. */
+export class Unanswered extends Error {
+  constructor(
+    readonly sent: boolean,
+    cause: unknown,
+  ) {
+    super('The request got no answer.', { cause });
+  }
+}
+
+const DECODERS = new Map<string | undefined, () => Transform>([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+
+let pools: Promise<{ kept: Dispatcher; own: Dispatcher }> | undefined;
+
+/** One request, with no redirect and no second try. The call's own timeout is the only one after connecting. */
+export async function transmit({ url, signal, ownConnection, ...request }: WireRequest): Promise<WireResponse> {
+  pools ??= import('undici').then(({ Agent }) => {
+    const patient = { headersTimeout: 0, bodyTimeout: 0 };
+    return { kept: new Agent(patient), own: new Agent({ ...patient, pipelining: 0 }) };
+  });
+  const pool = (await pools)[ownConnection ? 'own' : 'kept'];
+  return new Promise((resolve, reject) => {
+    let sending: Dispatcher.DispatchController | undefined;
+    let body: Transform | undefined;
+    const fail = (error: Error): void => {
+      signal.removeEventListener('abort', abort);
+      if (body) body.destroy(error);
+      else reject(new Unanswered(sending !== undefined, error));
+    };
+    const abort = (): void => (sending ? sending.abort(signal.reason) : fail(signal.reason));
+    if (signal.aborted) return abort();
+    signal.addEventListener('abort', abort);
+    pool.dispatch(
+      { ...request, origin: url.origin, path: url.pathname + url.search, idempotent: false },
+      {
+        // Called on a connected socket, just before the first byte is written.
+        onRequestStart(controller) {
+          if (signal.aborted || sending) controller.abort(signal.reason ?? new Error('The connection was lost.'));
+          else sending = controller;
+        },
+        onResponseStart(controller, status, received) {
+          if (status < 200) return;
+          const { 'content-encoding': encoding, ...rest } = received;
+          const isEmpty = request.method === 'HEAD' || status === 204 || status === 304;
+          body = (!isEmpty && DECODERS.get(encoding?.toString())?.()) || new PassThrough();
+          body.on('drain', () => controller.resume()).on('error', (error) => controller.abort(error));
+          const headers = Object.entries(rest).map(([name, value]) => [name, [value].flat().join(', ')]);
+          resolve({ status, headers: Object.fromEntries(headers), body });
+        },
+        onResponseData(controller, chunk) {
+          if (!body?.write(chunk)) controller.pause();
+        },
+        onResponseEnd() {
+          signal.removeEventListener('abort', abort);
+          body?.end();
+        },
+        onResponseError: (_, error) => fail(error),
+      },
+    );
+  });
+}

@@ -1,0 +1,27 @@
+import { LedgerunError } from '../../../core/errors.js';
+
+const SECRET_NAME =
+  /(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PASSPHRASE|PAT|CREDENTIALS?|DSN)(_|$)|PASSWORD$/i;
+const OURS = /^(LEDGERUN_|TEMPORAL_|PG(HOST|USER|PASS|SERVICE)|SSH_AUTH_SOCK$)/;
+const URL_WITH_PASSWORD = /:\/\/[^/:@\s]*:[^/@\s]+@/;
+const MIN_SECRET_CHARS = 8;
+
+/** The launcher's environment, without the credentials' variables, whatever looks secret, and any copy of those. */
+export function withoutSecrets(env: NodeJS.ProcessEnv, secrets: string[], kept: string[]): NodeJS.ProcessEnv {
+  const forbidden = kept.find((name) => secrets.includes(name) || /^LEDGERUN_(TOKEN|DATABASE_URL)$/.test(name));
+  if (forbidden)
+    throw new LedgerunError('invalid', `${forbidden} holds a secret of the gateway, so --env cannot pass it on.`);
+  const entries = Object.entries(env) as [string, string][];
+  const isSecret = ([name, value]: [string, string]): boolean =>
+    !kept.includes(name) && (secrets.includes(name) || SECRET_NAME.test(name) || URL_WITH_PASSWORD.test(value));
+  // A path, as in LEDGERUN_KEY_FILE, is no secret where it comes up again.
+  const values = entries
+    .filter(isSecret)
+    .map(([, value]) => value)
+    .filter((value) => value.length >= MIN_SECRET_CHARS && !value.startsWith('/'));
+  const isDropped = ([name, value]: [string, string]): boolean =>
+    isSecret([name, value]) ||
+    (OURS.test(name) && !kept.includes(name)) ||
+    values.some((secret) => value.includes(secret));
+  return Object.fromEntries(entries.filter((entry) => !isDropped(entry)));
+}

@@ -1,0 +1,32 @@
+import { isResolved, type Operation, type RunState } from '../state/run.js';
+
+/** A launched process's request. */
+export interface Ask {
+  digest: string;
+  /** A digest of the process's own idempotency key. */
+  key?: string;
+  /** The occurrences of the same request that someone is still waiting for. */
+  attended: number[];
+  repeatable: boolean;
+}
+
+/** A process has no steps. So a request is an earlier operation that is asked for again, or else the next one. */
+export function occurrenceOf(run: RunState, ask: Ask): number {
+  const asks = run.asks.get(ask.digest);
+  const keyed = ask.key === undefined ? undefined : asks?.byKey.get(ask.key);
+  const earlier =
+    keyed && (keyed.status === 'succeeded' || !isResolved(keyed))
+      ? keyed
+      : [...(asks?.open ?? [])].find((operation) => mayJoin(run, operation, ask));
+  // Each request after the end is refused on its own, so that the journal shows it.
+  return (!run.end && earlier?.ask?.occurrence) || Math.max(asks?.last ?? 0, ...ask.attended) + 1;
+}
+
+function mayJoin(run: RunState, operation: Operation, { attended, repeatable }: Ask): boolean {
+  const { ask, status, approval, effect, queued, settlement } = operation;
+  // Some clients give up without hanging up.
+  const needsPerson = approval?.status === 'pending' || queued?.cause === 'write_unknown';
+  if (attended.includes(ask?.occurrence ?? 0)) return needsPerson && !repeatable;
+  // Writing A, B, A must leave A.
+  return !(status === 'succeeded' && effect === 'reversible' && !settlement && run.lastWrite !== operation);
+}

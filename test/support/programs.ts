@@ -1,0 +1,17 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import envPaths from 'env-paths';
+import which from 'which';
+
+const find = (...paths) => paths.find((path) => path && existsSync(path));
+const onPath = (name) => which.sync(name, { nothrow: true });
+
+/** The programs that some tests need, and are skipped without. */
+export const programs = {
+  sshd: find(onPath('sshd'), '/usr/sbin/sshd'),
+  'a sandbox': find(onPath('bwrap'), '/usr/bin/sandbox-exec'),
+  'Node 22': find(
+    Number.parseInt(process.versions.node, 10) >= 22 && process.execPath,
+    join(envPaths('ledgerun', { suffix: '' }).cache, 'node-22/bin/node'),
+  ),
+};
