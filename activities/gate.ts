@@ -45,16 +45,10 @@ export class Gate {
       const known = seen.state.operations.get(identity.operationId);
       const basis = known?.input.digest;
       const action = await intent.prepare(known);
-      const passage: Passage = {
-        ...request,
-        ...identity,
-        idempotencyKey: known?.calls[0]?.prepared.idempotencyKey ?? action.idempotencyKey ?? identity.idempotencyKey,
-        basis,
-        action,
-        limits: this.limits,
-        leaseId: this.lease.id,
-        callId: newId('call'),
-      };
+      const idempotencyKey =
+        known?.calls[0]?.prepared.idempotencyKey ?? action.idempotencyKey ?? identity.idempotencyKey;
+      const own = { idempotencyKey, basis, action, limits: this.limits, leaseId: this.lease.id, callId: newId('call') };
+      const passage: Passage = Object.assign({}, request, identity, own);
 
       let next: AfterCall = await this.inFlight.track(request.runId, (abort) => this.pass(passage, abort));
       if (next.kind === 'reconcile')

@@ -13,6 +13,11 @@ export interface Contender<Result> {
 
 export const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
+export function installPeers(): void {
+  if (!existsSync(here('peer/node_modules/@dbos-inc')))
+    execFileSync('npm', ['ci'], { cwd: here('peer'), stdio: ['ignore', 2, 2] });
+}
+
 /** Node 22.12 or newer, which the peer needs. ledgerun stays on the Node that its native modules were built for. */
 export function findNode(): string {
   const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
@@ -40,7 +45,11 @@ export function findNode(): string {
 /** Each contender is a process of its own, which lies idle while the other is measured. */
 export async function startContender<Result>(node: string, script: string, args: string[]): Promise<Contender<Result>> {
   const profile = process.env.BENCH_PROFILE ? ['--cpu-prof'] : [];
-  const loader = script.endsWith('.ts') ? [here('../node_modules/.bin/jiti')] : ['--experimental-strip-types'];
+  const loader = script.endsWith('.ts')
+    ? [here('../node_modules/.bin/jiti')]
+    : node === process.execPath
+      ? []
+      : ['--experimental-strip-types'];
   const execArgv = ['--no-warnings', ...profile, ...loader];
   const child = fork(here(script), args, { execPath: node, execArgv, stdio: ['ignore', 2, 2, 'ipc'] });
   const died = once(child, 'exit').then(() => Promise.reject(new Error(`${script} has exited.`)));

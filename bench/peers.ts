@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { startEmbeddedTemporal } from '../worker/temporal/embedded.js';
-import { findNode, here, startContender } from './contender.js';
+import { findNode, installPeers, startContender } from './contender.js';
 import { type Measurement, median, workloads } from './workloads.js';
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
@@ -25,7 +25,7 @@ const figures: { name: string; target?: number; lowerIsBetter?: true; of(round: 
 ];
 
 const node = findNode();
-if (!existsSync(here('peer/node_modules'))) execFileSync('npm', ['ci'], { cwd: here('peer'), stdio: ['ignore', 2, 2] });
+installPeers();
 
 const folder = mkdtempSync(join(tmpdir(), 'ledgerun-bench-'));
 const temporal = await startEmbeddedTemporal(join(folder, 'temporal'));

@@ -28,8 +28,10 @@ export function resultOf(turn: number, bytes: number): string {
 }
 
 /** Answers the parent process, which sends one workload at a time. */
-export function serveWorkloads(measure: (workload: Workload) => Promise<Measurement>): void {
-  process.on('message', async (workload: Workload) => process.send?.(await measure(workload)));
+export function serveWorkloads<Given = Workload, Result = Measurement>(
+  measure: (workload: Given) => Promise<Result>,
+): void {
+  process.on('message', async (workload: Given) => process.send?.(await measure(workload)));
   process.on('disconnect', () => process.exit());
   process.send?.('ready');
 }

@@ -47,5 +47,5 @@ export async function sceneOf({ trail, catalog, toolbox }: Stage, run: Run): Pro
     );
   }
   const info = infoOf(state.start, await trail.content.readOptional(state.id, refs.context));
-  return { ...listed, trail, catalog, toolbox, run, state, content: trail.content, info };
+  return { trail, catalog, toolbox, run, state, content: trail.content, info, ...listed };
 }

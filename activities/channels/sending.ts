@@ -75,7 +75,7 @@ function callOf(scene: Scene, tool: AnyTool, args: unknown, action: Action): Par
 
 function contextOf(scene: Scene, tool: AnyTool, call: CallContext): [ToolContext, Sent[]] {
   const { fetch, sent } = new Requests(scene, tool, { operationId: call.operationId, call, signal: call.signal });
-  return [{ ...scene.info, ...call, fetch }, sent];
+  return [{ fetch, ...scene.info, ...call }, sent];
 }
 
 function targetOf({ channel, credential }: AnyTool, request: ParsedRequest | undefined): Target | undefined {

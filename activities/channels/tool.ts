@@ -118,12 +118,10 @@ async function withRules(
   try {
     const policy = await timely(policyOf(tool, args, info));
     if ('denial' in policy) return refuse(action, 'policy', `The call was denied by policy: ${policy.denial}`);
-    const ruled = {
-      ...action,
-      ...policy,
+    const ruled: Action = Object.assign({}, action, policy, {
       rule: policy.requirement && versionOf(policy.requirement.rule),
       reserve: action.facts.kind === 'model' ? action.reserve : { tokens: 0, nanoUsd: priceOf(tool, args, info) },
-    };
+    });
     if (!isWrite && !policy.requirement) return ruled;
 
     const argsDigest = digestOfValue(digest, 'arguments', JSON.parse(json));
@@ -142,7 +140,7 @@ async function withRules(
       keyed: Boolean(tool.key),
       repeatable: tool.repeatable ?? false,
     };
-    return { ...ruled, argsDigest, write };
+    return Object.assign(ruled, { argsDigest, write });
   } catch (error) {
     return refuse(action, 'policy', `The call was denied, because a rule of ${tool.name} failed: ${messageOf(error)}`);
   }

@@ -5,7 +5,7 @@ import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
 import type { Trail } from '../../trail/trail.js';
 import { holdBack } from './hold-back.js';
-import { agentOf, factsOf, fromRecord, inputOf, type Next, type Passage, retentionOf, stored } from './passage.js';
+import { agentOf, factsOf, fromRecord, type Next, type Passage, retentionOf, stored } from './passage.js';
 import { locksOf, sharingOf } from './sharing.js';
 import { survey } from './survey.js';
 
@@ -14,7 +14,8 @@ export function admit(trail: Trail, passage: Passage): Promise<Next> {
   const { runId, operationId, tenant, earlier, action } = passage;
   const scope = {
     runs: earlier ? [runId, earlier.ref.runId] : [runId],
-    locks: [...locksOf(tenant, sharingOf(passage)), ...(action.write ? [action.write.fingerprint] : [])],
+    locks: locksOf(tenant, sharingOf(passage)),
+    fingerprint: action.write?.fingerprint,
   };
   return trail.journal.transact(scope, async (transaction): Promise<Next> => {
     const run = transaction.run(runId);
@@ -53,7 +54,7 @@ async function act(
   if (run.state.operations.get(operationId)?.child) return action.delegate?.(transaction, run, passage);
   const around = await survey(trail, transaction, run.state, passage);
   if ('kind' in around) return around;
-  const decision = decide(run.state, { ...action, facts: factsOf(passage), basis }, around, run.now);
+  const decision = decide(run.state, Object.assign({}, action, { facts: factsOf(passage), basis }), around, run.now);
   if (decision.kind !== 'admit') return holdBack(transaction, run, passage, around, decision);
   if (action.delegate) return action.delegate(transaction, run, passage);
   prepare(transaction, run, passage, around, decision);
@@ -76,8 +77,6 @@ function prepare(
   run.append(
     'call.prepared',
     {
-      ...factsOf(passage),
-      ...sharingOf(passage),
       callId,
       attempt: calls.length + 1,
       idempotencyKey,
@@ -93,9 +92,11 @@ function prepare(
       timeoutMs,
       reserved: action.reserve,
       write: write && { fingerprint: write.fingerprint, args: action.argsDigest as string },
+      ...factsOf(passage),
+      ...sharingOf(passage),
     },
     {
-      ...inputOf(run, passage),
+      input: stored(run, action.input, retention),
       setup: setup ? stored(run, setup, retention) : undefined,
       trimmed: trimmed ? stored(run, trimmed, retention) : undefined,
     },

@@ -128,13 +128,13 @@ export async function appendResult(
   const data = {
     operationId: operation.operationId,
     callId: prepared.callId,
-    ...judgement,
     ending: result.ending,
     durationMs: result.durationMs,
     vendorRequestId: result.vendorRequestId ?? null,
     error: errorOf(result),
     usage: result.usage,
     ids,
+    ...judgement,
   };
   const retention = retentionOf(operation);
   const problem = result.ending === 'succeeded' ? result.flaw : result.message;
@@ -150,7 +150,7 @@ export async function appendResult(
   }
   const cost = result.cost ?? (result.ending === 'not-executed' ? { tokens: 0, nanoUsd: 0 } : prepared.reserved);
   const bill = { cost, rate: result.rate, overrun: overrunOf(cost, prepared.reserved) };
-  run.append('call.finished', { ...data, ...bill, outage, echo }, content, agentOf(run.state));
+  run.append('call.finished', { outage, echo, ...data, ...bill }, content, agentOf(run.state));
 }
 
 function errorOf(result: TimedResult): DataOf<'call.finished'>['error'] {

@@ -35,11 +35,11 @@ export async function send(
   const setVendorRequestId: CallContext['setVendorRequestId'] = (id) => {
     if (id) requestId = String(id);
   };
-  const timed = (result: CallResult): TimedResult => ({
-    ...result,
-    vendorRequestId: requestIdAsStored(requestId ?? result.vendorRequestId),
-    durationMs: Math.round(performance.now() - startedAt),
-  });
+  const timed = (result: CallResult): TimedResult =>
+    Object.assign({}, result, {
+      vendorRequestId: requestIdAsStored(requestId ?? result.vendorRequestId),
+      durationMs: Math.round(performance.now() - startedAt),
+    });
 
   const context = { operationId, callId, idempotencyKey, signal: abort.signal, setVendorRequestId, progress };
   const sending = (action.send as NonNullable<typeof action.send>)(context).then(timed);

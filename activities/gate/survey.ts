@@ -45,7 +45,7 @@ export async function survey(
   }
 
   const isFirstCall = !run.operations.get(passage.operationId)?.calls.length;
-  const ref = action.write && isFirstCall ? await findEarlier(transaction, action.write.fingerprint) : undefined;
+  const ref = action.write && isFirstCall ? await transaction.writes.find(action.write.fingerprint) : undefined;
   if (!ref) return around;
   // The earlier write's run must be locked too, so that it cannot end unheard between this look and our joining its queue.
   const known = passage.earlier?.ref.operationId === ref.operationId ? passage.earlier : undefined;
@@ -59,11 +59,6 @@ export async function survey(
     versions.tool === action.versions.tool &&
     externalPrincipal === action.externalPrincipal;
   return { ...around, earlier: { ref, status: operation.status, isSame } };
-}
-
-async function findEarlier(transaction: Transaction, fingerprint: string): Promise<OperationRef | undefined> {
-  const query = (await transaction.query()).selectFrom('writes').select(['run_id as runId', 'id as operationId']);
-  return query.where('fingerprint', '=', fingerprint).orderBy('rank', 'desc').limit(1).executeTakeFirst();
 }
 
 async function readEarlier({ journal, content }: Trail, ref: OperationRef): Promise<Partial<Passage>> {

@@ -64,7 +64,7 @@ export function httpTool<const Name extends string, Input extends Schema, Contex
   check(httpRequest, request, `Tool "${rest.name}"`);
   if (!rest.credential?.origin) invalid(rest.name, 'It needs a `credential` with an `origin`.');
   const effect = rest.effect ?? (isSafeMethod(method) ? 'read' : undefined);
-  const tool = defineTool({ ...rest, effect, channel: { kind: 'http', ...request }, run: onlyThroughGate });
+  const tool = defineTool({ ...rest, effect, channel: { kind: 'http', ...request } as Channel, run: onlyThroughGate });
   const fields = jsonSchemaOf(tool.input).properties ?? {};
   const stray = placeholdersOf(path).find((name) => !Object.hasOwn(fields, name));
   return stray ? invalid(rest.name, `Its path has {${stray}}, which its \`input\` lacks.`) : tool;

@@ -5,7 +5,7 @@ import type { CredentialPage, LockRequest } from '../../core/schemas/gateway.js'
 import { ALL_CREDENTIALS, LOCKS, type Locks, lockOn } from '../../trail/acts/locks.js';
 import { actorOf } from '../../trail/identities.js';
 import { adminChain, appendAdmin } from '../../trail/journal/admin-chain.js';
-import { EVERYTHING } from '../../trail/store/database.js';
+import { EVERYTHING } from '../../trail/store/tables.js';
 import { type Context, requireOperator } from '../context.js';
 
 export async function listCredentials({ trail, catalog, caller }: Context): Promise<CredentialPage> {

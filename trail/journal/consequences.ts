@@ -18,7 +18,9 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
       await transaction.shared.release(queue, 'first');
   }
   const operation = 'operationId' in event.data ? state.operations.get(event.data.operationId ?? '') : undefined;
-  if (operation && endsWait(operation)) await transaction.shared.release(shared.write(operation.operationId), 'all');
+  const write = operation?.calls[0]?.prepared.write;
+  if (write) transaction.writes.touch(write.fingerprint);
+  if (operation && endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operation.operationId));
   if (event === state.end?.event) await afterEnd(transaction, run, event);
   const [parent] = state.start.data.ancestors;
   if (parent) tellParent(transaction.run(parent), state, event);
@@ -44,7 +46,7 @@ async function afterEnd(transaction: Transaction, run: RunWriter, event: Journal
   for (const operation of run.state.operations.values()) {
     const { status, queued, operationId } = operation;
     if (status !== 'abandoned' && status !== 'unknown') continue;
-    if (endsWait(operation)) await transaction.shared.release(shared.write(operationId), 'all');
+    if (endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operationId));
     if (!queued) continue;
     await transaction.shared.leave(queued.queue, run.state.id);
     // It may have been woken already, and must not take its turn with it.

@@ -13,6 +13,8 @@ import { found, Transaction } from './transaction.js';
 export interface Scope {
   runs: string[];
   locks?: string[];
+  /** Of a write that is to be admitted. It is locked too. */
+  fingerprint?: string;
   /** The one of `runs` that is about to be started, and so has no ancestors to look up. */
   fresh?: string;
 }
@@ -122,12 +124,13 @@ export class Journal {
 
   private async commit(members: Member<Transaction>[]): Promise<void> {
     const ids = runsOf(members);
-    const locks = [...ids, ...members.flatMap(({ scope }) => scope.locks ?? [])];
+    const fingerprints = members.flatMap(({ scope }) => scope.fingerprint ?? []);
+    const locks = [...ids, ...fingerprints, ...members.flatMap(({ scope }) => scope.locks ?? [])];
     const answers: (() => void)[] = [];
     let transaction: Transaction | undefined;
     try {
       await this.database.transaction(locks, async (connection, now) => {
-        const open = new Transaction(connection, this.cache, this.keyring, now);
+        const open = new Transaction(connection, this.cache, this.keyring, now, fingerprints);
         await open.load(ids);
         transaction = open;
         for (const member of members) {

@@ -10,6 +10,7 @@ export class SharedState {
   /** Grows with every change. */
   changes = 0;
   private readonly values = new Map<string, unknown>();
+  private readonly ending: string[] = [];
   private readonly dirty = new Set<string>();
 
   constructor(
@@ -54,19 +55,19 @@ export class SharedState {
   }
 
   /** Wakes those who have waited longest. One who still cannot go on joins again. */
-  async release(queue: string, who: 'first' | 'all'): Promise<void> {
+  release(queue: string, who: 'first' | 'all'): Promise<void> {
     const first =
       'and (run_id, wake_on) in (select run_id, wake_on from waiters where queue = ? order by since limit 1)';
-    const woken = await this.connection.execute<{ run_id: string; wake_on: string }>(
-      `delete from waiters where queue = ? ${who === 'first' ? first : ''} returning run_id, wake_on`,
-      who === 'first' ? [queue, queue] : [queue],
-    );
-    for (const { run_id, wake_on } of woken) {
-      this.outbox.push(outboxItem(run_id, { kind: 'signal', name: 'wake', wake: { on: wake_on } }, this.now));
-    }
+    return who === 'first' ? this.wake(`queue = ? ${first}`, [queue, queue]) : this.wake('queue = ?', [queue]);
+  }
+
+  /** Wakes all in a queue that is nearly always empty, with one statement for all such queues. */
+  releaseAtEnd(queue: string): void {
+    this.ending.push(queue);
   }
 
   async flush(): Promise<void> {
+    for (const some of slices(this.ending.splice(0))) await this.wake(`queue in (${some.map(() => '?')})`, some);
     if (this.dirty.size === 0) return;
     const names = [...this.dirty];
     const kept = names.filter((id) => this.values.get(id) !== undefined);
@@ -80,5 +81,14 @@ export class SharedState {
     for (const gone of slices(names.filter((id) => this.values.get(id) === undefined))) {
       await this.connection.sql.deleteFrom('shared').where('id', 'in', gone).execute();
     }
+  }
+
+  private async wake(where: string, values: string[]): Promise<void> {
+    const statement = `delete from waiters where ${where} returning run_id, wake_on`;
+    for (const { run_id, wake_on } of await this.connection.execute<{ run_id: string; wake_on: string }>(
+      statement,
+      values,
+    ))
+      this.outbox.push(outboxItem(run_id, { kind: 'signal', name: 'wake', wake: { on: wake_on } }, this.now));
   }
 }

@@ -3,6 +3,7 @@ import type { Keyring } from '../keys/keyring.js';
 import { outboxRow } from '../outbox.js';
 import { type Connection, insert, type Sql } from '../store/database.js';
 import { consequencesOf } from './consequences.js';
+import { EarlierWrites } from './earlier-writes.js';
 import { project } from './projections.js';
 import type { Run, RunCache } from './run-cache.js';
 import { type Changes, RunWriter, type Writing } from './run-writer.js';
@@ -14,6 +15,7 @@ type Start = Parameters<typeof RunWriter.start> extends [Writing, ...infer Rest]
 export class Transaction implements Writing {
   readonly changes: Changes = { events: [], admin: [], content: [], keys: [], outbox: [] };
   readonly shared: SharedState;
+  readonly writes: EarlierWrites;
   /** All runs that were asked for. One that does not exist is absent, and a damaged one is its error. */
   readonly runs = new Map<string, Run | Error>();
   private drawn = 0;
@@ -24,7 +26,9 @@ export class Transaction implements Writing {
     private readonly cache: RunCache,
     readonly keyring: Keyring,
     readonly now: number,
+    fingerprints: string[],
   ) {
+    this.writes = new EarlierWrites(connection, fingerprints, () => this.query());
     this.shared = new SharedState(connection, now, this.changes.outbox);
   }
 
@@ -78,13 +82,13 @@ export class Transaction implements Writing {
   async flush(): Promise<void> {
     const { connection } = this;
     const events = this.unwritten('events');
+    await this.shared.flush();
     await insert(connection, 'keys', this.unwritten('keys'));
     await insert(connection, 'content', this.unwritten('content').map(rowOf));
     await insert(connection, 'events', [...events.map(rowOf), ...this.unwritten('admin')]);
     await insert(connection, 'outbox', this.unwritten('outbox').map(outboxRow));
     const states = events.map(({ event }) => ({ event, run: found(event.runId, this.runs.get(event.runId)).state }));
     await project(connection, states);
-    await this.shared.flush();
   }
 
   private unwritten<Table extends keyof Changes>(table: Table): Changes[Table] {

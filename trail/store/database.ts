@@ -3,9 +3,6 @@ import type { Tables } from './tables.js';
 
 export type Sql = Kysely<Tables>;
 
-/** As a lock: waits for every open transaction, and keeps all others out. */
-export const EVERYTHING = '*';
-
 export interface Connection {
   readonly sql: Sql;
   /** Plain SQL with `?` for each value. For the statements of every call, which cost more to build than to run. */

@@ -1,7 +1,7 @@
 import { CompiledQuery, Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
-import { type Connection, type Database, EVERYTHING, type Sql } from './database.js';
-import type { Tables } from './tables.js';
+import type { Connection, Database, Sql } from './database.js';
+import { EVERYTHING, type Tables } from './tables.js';
 
 const now = sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`;
 

@@ -12,6 +12,8 @@ export function openSqlite(path: string): Database {
   file.pragma('journal_mode = WAL');
   file.pragma('synchronous = FULL');
   file.pragma('fullfsync = ON');
+  // Each commit touches a few pages for each run. A longer log copies the same pages back less often.
+  file.pragma('wal_autocheckpoint = 8000');
 
   const statements = new LRUCache<string, Sqlite.Statement>({ max: 500, memoMethod: (text) => file.prepare(text) });
   const database = { prepare: (text: string) => statements.memo(text), close: () => void file.close() };

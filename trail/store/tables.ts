@@ -55,3 +55,6 @@ export interface Tables {
   /** Only a write that has or may have taken place has its `fingerprint`. The highest `rank` is the one to go by. */
   writes: { id: string; tenant: string; run_id: string; status: string; fingerprint: string | null; rank: number };
 }
+
+/** As the name of a lock: waits for every open transaction, and keeps all others out. */
+export const EVERYTHING = '*';
