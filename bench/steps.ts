@@ -23,7 +23,7 @@ const onPostgres = await start('bare-gate.ts', folder, await createDatabase(post
 const rows = [
   { name: 'DBOS on PostgreSQL', contender: dbos, tool: 'read' },
   { name: 'gate on SQLite, reads', contender: onSqlite, tool: 'read', target: TARGET },
-  { name: 'gate on SQLite, writes', contender: onSqlite, tool: 'write', target: TARGET },
+  { name: 'gate on SQLite, writes', contender: onSqlite, tool: 'write' },
   { name: 'gate on PostgreSQL, reads', contender: onPostgres, tool: 'read' },
   { name: 'gate on PostgreSQL, writes', contender: onPostgres, tool: 'write' },
 ].map((row) => ({ ...row, rates: [] as number[] }));

@@ -32,23 +32,36 @@ export function readAuditLog(file: string, named: Columns): LogEntry[] {
   } catch (error) {
     throw invalid(`${file} cannot be read. ${messageOf(error)}.`);
   }
+  if (!text.trim()) throw invalid('The log is empty.');
   if (text.includes('\0')) throw invalid(`${file} is not UTF-8 text. Save it as "CSV UTF-8", or as JSON.`);
-  const { names, rows } = /^\s*(\{|\[\s*[{\]])/.test(text) ? fromJson(text) : fromCsv(text, named);
+  const { names, rows } =
+    /\.(jsonl?|ndjson)$/i.test(file) || /^\s*(\{|\[\s*[{\]])/.test(text) ? fromJson(text) : fromCsv(text, named);
   if (rows.length === 0) return [];
   const columns = choose(names, named);
-  return rows.map(({ line, fields }) => {
-    const [requestId, key, callId, status] = (['requestId', 'key', 'callId', 'status'] as const).map((column) => {
-      const value = String(fields[columns[column] ?? ''] ?? '')
-        .trim()
-        .replace(/^"(.*)"$/, '$1');
-      if (column !== 'status' && /^\d[.,]\d+E\+\d+$/i.test(value))
-        throw invalid(
-          `Line ${line} has the id ${value}, which a spreadsheet has rounded. Use the vendor's own export.`,
-        );
-      return /^(|-|n\/?a|null|none|nan)$/i.test(value) ? undefined : value;
-    });
-    return { line, requestId, key, callId, status, fields };
-  });
+  return rows
+    .map(({ line, fields }) => {
+      const [requestId, key, callId, status] = (['requestId', 'key', 'callId', 'status'] as const).map((column) => {
+        const value = String(fields[columns[column] ?? ''] ?? '')
+          .trim()
+          .replace(/^"(.*)"$/, '$1');
+        if (column !== 'status' && /^\d[.,]\d+E\+\d+$/i.test(value))
+          throw invalid(
+            `Line ${line} has the id ${value}, which a spreadsheet has rounded. Use the vendor's own export.`,
+          );
+        return /^(|-|n\/?a|null|none|nan)$/i.test(value) ? undefined : value;
+      });
+      return { line, requestId, key, callId, status, fields };
+    })
+    .filter(isAction);
+}
+
+/** A row of units or totals, or a footer, is no action. One that could be is kept, and reported as having no id. */
+function isAction({ requestId, key, callId, fields }: LogEntry): boolean {
+  const cells = Object.values(fields).filter(Boolean).map(String);
+  return (
+    Boolean(requestId || key || callId) ||
+    (cells.length > 1 && /\d/.test(cells.join()) && !/^(grand )?(total|sum)\b/i.test(cells[0] as string))
+  );
 }
 
 function candidates(names: string[], column: Column, named: Columns): string[] {
@@ -127,7 +140,7 @@ function fromJson(text: string): { names: string[]; rows: Row[] } {
       } catch (error) {
         throw invalid(
           index === 0
-            ? `The log is not valid JSON. ${messageOf(whole)}`
+            ? `The log is not valid JSON. ${messageOf(whole).replace(/\s+/g, ' ')}`
             : `Line ${index + 1} is not valid JSON. ${messageOf(error)}`,
         );
       }

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { bin, ledgerun, root, startNode } from '../support/processes.js';
 import { startProvider } from '../support/provider.js';
@@ -11,7 +11,7 @@ const snippets = (page) =>
 function project(folder, files) {
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(root, join(folder, 'node_modules/ledgerun'));
-  for (const name of ['zod', 'ai', '@ai-sdk', '@types', '@temporalio'])
+  for (const name of ['zod', 'stripe', 'ai', '@ai-sdk', '@types', '@temporalio'])
     symlinkSync(`${root}node_modules/${name}`, join(folder, 'node_modules', name));
   for (const [name, text] of Object.entries({ 'package.json': '{"type":"module"}', ...files }))
     writeFileSync(join(folder, name), text);
@@ -19,9 +19,9 @@ function project(folder, files) {
 
 const pages = [
   'README.md',
-  ...['agents', 'tools', 'approvals', 'budgets', 'sub-agents', 'workflows', 'reference'].map(
-    (name) => `docs/${name}.md`,
-  ),
+  ...readdirSync(`${root}docs`)
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
 ];
 
 test('every snippet in the docs type-checks against the built package', async ({ folder, expect }) => {
