@@ -1,3 +1,4 @@
+export { type WorkspaceOptions, workspaceTools } from './activities/workspace.js';
 export { type Placement, singleRequest } from './core/decisions/classify.js';
 export {
   type Agent,
@@ -17,12 +18,21 @@ export {
 } from './core/definitions/channel-tools.js';
 export { type Config, defineConfig } from './core/definitions/config.js';
 export { type Credential, defineCredential, type SecretSource } from './core/definitions/credential.js';
+export type {
+  ArtifactRecord,
+  CheckRecord,
+  MutationRecord,
+  RetrievalRecord,
+  Task,
+} from './core/definitions/evidence.js';
 export type { BreakerSettings, BudgetSettings } from './core/definitions/limits.js';
 export { type McpOptions, type McpServer, mcpTools } from './core/definitions/mcp-tools.js';
 export type { Route, RouteRequest } from './core/definitions/route.js';
 export {
   defineTool,
   type Finding,
+  type Look,
+  type Mutation,
   type RetrySettings,
   type RunInfo,
   type Tool,

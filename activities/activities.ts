@@ -22,7 +22,7 @@ import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import type { Transaction } from '../trail/journal/transaction.js';
 import { Calls } from './calls.js';
-import type { Stage } from './channels/scene.js';
+import { type Stage, sceneOf } from './channels/scene.js';
 import { diverge } from './gate/diverge.js';
 import type { Gate } from './gate.js';
 import {
@@ -34,12 +34,14 @@ import {
   readStart,
   receive,
 } from './lifecycle.js';
+import { undoOutput } from './undo.js';
 
 /** The activities of a run's workflow. Temporal may deliver each any number of times. */
 export interface Activities {
   callModel(request: Attempt & ModelRequest): Promise<Verdict<Reply>>;
   callTool(request: Attempt & ToolRequest): Promise<Verdict<Done>>;
   call(request: Attempt & { request: Request }): Promise<Verdict<Answer & { quick: boolean }>>;
+  callUndo(request: Attempt & { index: number }): Promise<Verdict<Done & { isLast: boolean }>>;
   readStart(request: RunStart): Promise<Verdict<RunInfo & { input: unknown }>>;
   receiveMessage(request: RunStart & Output & { index: number; withText?: boolean }): Promise<Verdict<Received | null>>;
   awaitEnd(request: RunStart): Promise<Verdict<never>>;
@@ -78,10 +80,15 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
     callModel: attested((run, request) => calls.model(run, request, abandoned())),
     callTool: attested((run, request) => calls.tool(run, request, abandoned())),
     call: attested((run, request) => calls.byValue(run, request, abandoned())),
+    callUndo: attested((run, request) => calls.undo(run, request, abandoned())),
     readStart: attested(async ({ state }, { at }) => ({ kind: 'done', value: await readStart(trail, state), at })),
     receiveMessage: attested(({ state }, request) => receive(trail, state, request)),
     awaitEnd: attested(({ state }) => awaitEnd(trail, state)),
-    concludeRun: attested(({ state }, { conclusion }) => conclude(trail, catalog, state, conclusion, execution())),
+    concludeRun: attested(async (run, { conclusion }) => {
+      const isUndone = run.state.start.data.undoes && conclusion.status === 'completed';
+      const output = isUndone && { output: await undoOutput(await sceneOf(stage, run)) };
+      return conclude(trail, catalog, run.state, { ...conclusion, ...output }, execution());
+    }),
     revokeRun: noting((run, { via }, transaction) => revoke(transaction, run, via)),
     checkSignal: noting((run, { signal }) => checkSignal(run, signal)),
     archiveHistory: noting((run) => run.enqueue({ kind: 'archive', execution: execution() })),

@@ -1,7 +1,7 @@
 import type { Answer, Attempt, Done, ModelRequest, Reply, Request, ToolRequest, Verdict } from '../core/protocol.js';
 import { answerOf, type StoredReply, type ToolCallPart, toolCallsOf } from '../core/reply.js';
 import type { ContentRef } from '../core/schemas/fields.js';
-import type { Operation } from '../core/state/run.js';
+import type { Operation, RunState } from '../core/state/run.js';
 import type { Run } from '../trail/journal/run-cache.js';
 import { agentIntent, findAgent } from './channels/agent.js';
 import { problemOf, Transcripts } from './channels/model/transcript.js';
@@ -12,6 +12,7 @@ import { findOwnTool, toolIntent } from './channels/tool.js';
 import type { Intent } from './gate/action.js';
 import type { Gate } from './gate.js';
 import { QuickReads } from './quick-reads.js';
+import { markUndone, planIntent, readySteps, stepIntent } from './undo.js';
 
 /** Turns what a workflow asks for into an intent for the gate, and the gate's verdict into what the workflow needs. */
 export class Calls {
@@ -76,6 +77,26 @@ export class Calls {
     });
   }
 
+  async undo(
+    run: Run,
+    request: Attempt & { index: number },
+    signal: AbortSignal,
+  ): Promise<Verdict<Done & { isLast: boolean }>> {
+    const { index } = request;
+    const scene = await sceneOf(this.stage, run);
+    const write = index > 0 ? (await readySteps(scene))[index - 1] : undefined;
+    return this.attempt(
+      scene,
+      request,
+      await (write ? stepIntent(scene, write) : planIntent(scene)),
+      signal,
+      async (operation, state) => {
+        if (write && operation.status === 'succeeded') await markUndone(scene, write, operation.operationId);
+        return { isLast: index >= (await readySteps({ ...scene, state })).length };
+      },
+    );
+  }
+
   private intentOf(scene: Scene, request: Request): Intent {
     switch (request.kind) {
       case 'model':
@@ -98,15 +119,14 @@ export class Calls {
     { runId, at, step, occurrence, attempt }: Attempt,
     intent: Intent,
     signal: AbortSignal,
-    describe: (operation: Operation) => Promise<T>,
+    describe: (operation: Operation, state: RunState) => Promise<T>,
   ): Promise<Verdict<Done & T>> {
     const verdict = await this.gate.attempt(scene.run, { runId, at, step, occurrence, attempt }, intent, signal);
     if (verdict.kind !== 'done') return verdict;
-    const operation = (await scene.trail.journal.reach(runId, verdict.at))?.state.operations.get(
-      verdict.value.operationId,
-    ) as Operation;
+    const { state } = (await scene.trail.journal.reach(runId, verdict.at)) as Run;
+    const operation = state.operations.get(verdict.value.operationId) as Operation;
     if (operation.kind === 'tool') this.quickReads.observe(findOwnTool(scene, operation.name), operation);
-    return { ...verdict, value: { ...verdict.value, ...(await describe(operation)) } };
+    return { ...verdict, value: { ...verdict.value, ...(await describe(operation, state)) } };
   }
 }
 

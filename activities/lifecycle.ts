@@ -1,6 +1,7 @@
 import { infoOf } from '../core/arguments.js';
 import { validate } from '../core/definitions/schema.js';
 import type { RunInfo } from '../core/definitions/tool.js';
+import { blockingGaps } from '../core/evidence/gaps.js';
 import { cut } from '../core/json.js';
 import { limits } from '../core/limits.js';
 import {
@@ -10,11 +11,13 @@ import {
   type Verdict,
   WAKE_ON_END,
   WAKE_ON_MESSAGE,
+  WAKE_ON_RESUME,
   type Wake,
 } from '../core/protocol.js';
 import { answerOf, type StoredReply } from '../core/reply.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { headOf, holds, type RunState } from '../core/state/run.js';
+import { lostContent } from '../trail/acts/gaps.js';
 import { SOMEONE_AT_TEMPORAL } from '../trail/acts/revoke.js';
 import type { Catalog } from '../trail/catalog.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
@@ -77,7 +80,14 @@ export async function conclude(
   execution: string,
 ): Promise<Verdict<EndStatus>> {
   const end = await endOf(trail, catalog, state, conclusion);
+  const lost = await lostContent(trail.content, state);
   return trail.journal.write(state.id, (run): Verdict<EndStatus> => {
+    const gaps =
+      run.state.start.data.critical && !run.state.end && 'output' in end ? blockingGaps([run.state], lost) : [];
+    if (gaps.length > 0) {
+      if (run.state.pause?.type !== 'gaps.blocked') run.append('gaps.blocked', { gaps, next: 'completion' }, {});
+      return { kind: 'wait', on: WAKE_ON_RESUME, at: run.head };
+    }
     if (!run.state.end && 'output' in end) run.append('run.completed', {}, { output: run.storeOptional(end.output) });
     if (!run.state.end && 'error' in end)
       run.append('run.failed', { operationId: end.operationId }, { error: run.store(end.error) });
@@ -103,7 +113,8 @@ async function endOf(
   }
   const output = await outputOf(trail, state, conclusion);
   // A model's answer has been through the schema already.
-  const schema = conclusion.answer ? undefined : catalog.agents.get(state.start.data.agent)?.agent.output;
+  const schema =
+    conclusion.answer || state.start.data.undoes ? undefined : catalog.agents.get(state.start.data.agent)?.agent.output;
   const checked = schema ? await validate(schema, output) : { value: output };
   return 'value' in checked
     ? { output: checked.value }

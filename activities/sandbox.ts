@@ -12,6 +12,7 @@ export function sandbox(walls: Walls): Sandbox {
   const resolved = {
     ...walls,
     cwd: realpathSync(walls.cwd),
+    readable: walls.readable && [...walls.readable, ...real(walls.readable)],
     hidden: real(walls.hidden),
     readOnly: real(walls.readOnly),
     writable: real(walls.writable),

@@ -7,6 +7,7 @@ import type { ToolFinder } from '../trail/catalog.js';
 import type { Trail } from '../trail/trail.js';
 import type { McpChannel } from './channels/mcp.js';
 import { routeTools } from './channels/proxy/routes.js';
+import { ownWordsTools } from './evidence/own-words.js';
 
 /** An agent's tools as they are just now: its own, its routes', and those of its MCP servers. */
 export class Toolbox implements ToolFinder {
@@ -17,7 +18,7 @@ export class Toolbox implements ToolFinder {
   /** What a model is offered. Of two with one name the first counts, so no server can replace a tool of the operator's. */
   async offered(agent: Agent, run: RunInfo, state: RunState | undefined, fresh = true): Promise<AnyTool[]> {
     const servers = (agent.tools ?? []).filter(isMcpServer);
-    const tools = ownTools(agent);
+    const tools = [...ownTools(agent), ...ownWordsTools(state)];
     if (servers.length === 0) return tools;
     const theirs = await Promise.all(servers.map(async ({ mcp }) => (await this.server(mcp)).tools(run, state, fresh)));
     const taken = new Set([...tools, ...(agent.agents ?? [])].map(({ name }) => name));
@@ -26,7 +27,7 @@ export class Toolbox implements ToolFinder {
 
   async find(agent: Agent, name: string, run: RunInfo, state?: RunState): Promise<AnyTool | undefined> {
     const named = (tools: AnyTool[]): AnyTool | undefined => tools.find((tool) => tool.name === name);
-    const own = named(ownTools(agent));
+    const own = named(ownTools(agent)) ?? named(ownWordsTools(state));
     if (own) return own;
     const seen = named(await this.offered(agent, run, state, false));
     // A server need not say when a tool changes, so it is asked before each write.

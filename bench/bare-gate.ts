@@ -33,7 +33,7 @@ const tools = [defineTool({ ...common, name: 'read', effect: 'read' }), defineTo
 const catalog = catalogOf({ agents: [defineAgent({ name: 'bench', workflow: 'none', tools })] });
 const listed = catalog.agents.get('bench') as Listed;
 const trail = await Trail.open({ database, keyFile: join(folder, 'keys.json') });
-const stage = { trail, catalog, toolbox: new Toolbox(trail) };
+const stage = { trail, catalog, toolbox: new Toolbox(trail), privatePaths: { hidden: [], readOnly: [] } };
 const { gate } = await openGate(stage, createLog('error'), new Cleanup());
 
 async function oneRun({ steps, tool: name }: Steps): Promise<void> {

@@ -5,6 +5,7 @@ import { isLedgerunError } from '../core/errors.js';
 import { addApproverCommands } from './commands/approver.js';
 import { addAuditorCommands } from './commands/auditor.js';
 import { addEngineerCommands } from './commands/engineer.js';
+import { addEvidenceDecisions, addReportCommand } from './commands/evidence.js';
 import { addOperatorCommands } from './commands/operator.js';
 import { addPlatformCommands } from './commands/platform.js';
 import { safeLines } from './output/text.js';
@@ -21,8 +22,10 @@ const program = new Command('ledgerun')
 addOperatorCommands(program.commandsGroup('Operate:'));
 addPlatformCommands(program.commandsGroup('Launch:'));
 addApproverCommands(program.commandsGroup('Decide:'));
+addEvidenceDecisions(program);
 addEngineerCommands(program.commandsGroup('Inspect:'));
 addAuditorCommands(program.commandsGroup('Audit:'));
+addReportCommand(program);
 
 // A reader such as `head` may leave before we are done.
 process.stdout.on('error', () => process.exit());

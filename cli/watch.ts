@@ -6,7 +6,8 @@ import { answerText, runStatus } from './output/run.js';
 import { brief, dim, note, paint, print, safe, safeLines, status } from './output/text.js';
 
 const ENDS = /^(run\.(completed|failed|revoked)|message\.awaited)$/;
-const MAY_NEED_A_PERSON = /^(approval\.requested|budget\.reached|breaker\.tripped|journal\.diverged|child\.waiting)$/;
+const MAY_NEED_A_PERSON =
+  /^(approval\.requested|budget\.reached|breaker\.tripped|journal\.diverged|gaps\.blocked|child\.waiting)$/;
 const MENTIONED =
   /^(approval\.(approved|expired|withdrawn|granted)|operation\.(settled|reused)|reconcile\.finished|call\.late|run\.resumed)$/;
 

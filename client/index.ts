@@ -11,17 +11,21 @@ import type {
   WhoPage,
   WhoQuery,
 } from '../core/schemas/gateway.js';
+import type { Report } from '../core/schemas/report.js';
 import type {
   ApprovalsQuery,
   ApproveRequest,
   DenyRequest,
   EventsQuery,
+  ExceptionRequest,
   LaunchRequest,
   OperationsQuery,
   ResumeRequest,
   RevocationRequest,
   RunsQuery,
   SettleRequest,
+  SignOffRequest,
+  UndoRequest,
   WritesQuery,
 } from '../core/schemas/requests.js';
 import type {
@@ -49,7 +53,7 @@ export type {
   StreamItem,
   Verification,
 } from '../core/schemas/views.js';
-export { type ClientOptions, type FollowOptions, type LaunchRequest, LedgerunError, type WaitOptions };
+export { type ClientOptions, type FollowOptions, type LaunchRequest, LedgerunError, type Report, type WaitOptions };
 
 export interface Client {
   runs: {
@@ -68,6 +72,14 @@ export interface Client {
     close(id: string): Promise<RunView>;
     revoke(id: string, request?: { reason?: string }): Promise<RunView>;
     revokeAll(request: RevocationRequest): Promise<Revocation>;
+    /** With `artifact`, only what that version came from. */
+    report(id: string, query?: { artifact?: string }): Promise<Report>;
+    /** PROV-JSON. */
+    provenance(id: string, query?: { artifact?: string }): Promise<object>;
+    except(id: string, request: ExceptionRequest): Promise<RunView>;
+    signOff(id: string, request: SignOffRequest): Promise<RunView>;
+    /** Gives the new run, which waits for the approval of its plan. */
+    undo(id: string, request?: UndoRequest): Promise<RunView>;
     resume(id: string, request?: ResumeRequest): Promise<RunView>;
   };
   approvals: {
@@ -123,6 +135,11 @@ export function createClient(options: ClientOptions): Client {
     close: (id) => post(at`/runs/${id}/close`),
     revoke: (id, body) => post(at`/runs/${id}/revoke`, body),
     revokeAll: (body) => post('/revocations', body),
+    report: (id, query) => get(at`/runs/${id}/report`, query),
+    provenance: (id, query) => get(at`/runs/${id}/provenance`, query),
+    except: (id, body) => post(at`/runs/${id}/exceptions`, body),
+    signOff: (id, body) => post(at`/runs/${id}/signoffs`, body),
+    undo: (id, body) => post(at`/runs/${id}/undo`, body),
     resume: (id, body) => post(at`/runs/${id}/resume`, body),
   };
   return {

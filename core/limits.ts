@@ -24,6 +24,11 @@ export const limits = {
   gatewayBytes: 32 * MB,
   auditLogBytes: 256 * MB,
   requestsPerCall: 1000,
+  recordsPerCall: 1000,
+  /** Tasks of a run, criteria of one kind in a task, and ids in a claim. */
+  criteria: 100,
+  /** A larger state is recorded by its digest alone, and cannot be given back. */
+  stateBytes: 8 * MB,
   mcpTools: 1000,
   /** How many operations a process can add to the journal after its run has ended. */
   refusalsAfterEnd: 100,

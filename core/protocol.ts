@@ -18,6 +18,8 @@ export interface AgentStart extends RunStart {
   conversation: boolean;
   /** The run is a launched process, which makes its own calls. */
   external?: true;
+  /** The run reverses the writes of another. */
+  undo?: true;
 }
 
 /** A workflow to start. */

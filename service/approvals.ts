@@ -7,21 +7,23 @@ import type { ApprovalPage, ApprovalView } from '../core/schemas/views.js';
 import { type Approval, type RunState, rootOf } from '../core/state/run.js';
 import { inDollars } from '../core/state/summary.js';
 import { type Context, readRun } from './context.js';
+import { type Doubts, describeDoubts, doubtsOf } from './evidence/doubts.js';
 import { processOf } from './runs.js';
 
 /** An approval at one moment. */
-export type Held = Approval & Pick<RunState, 'start'> & { rootId: string };
+export type Held = Approval & Pick<RunState, 'start'> & { rootId: string; doubts?: Doubts };
 
 const ASKED_AGAIN = {
   changed: 'The tool, its account or its rule changed after',
   duplicate: 'The same write has been made since',
+  target: 'The target changed after',
   edited: 'An approver edited the arguments of',
 };
 
 export async function getApproval(context: Context, id: string): Promise<ApprovalView> {
   return approvalView(
     context,
-    await readRun(context, await runOfApproval(context, id), (run) => hold(run, id, Date.now())),
+    await readRun(context, await runOfApproval(context, id), (run) => withDoubts(run, hold(run, id, Date.now()))),
   );
 }
 
@@ -29,7 +31,7 @@ export async function listApprovals(context: Context, query: ApprovalsQuery): Pr
   const { items, next } = await context.trail.queries.approvals(context.caller.tenant, query);
   const all = await Promise.all(
     items.map(async ({ id, runId }) =>
-      approvalView(context, await readRun(context, runId, (run) => hold(run, id, Date.now()))),
+      approvalView(context, await readRun(context, runId, (run) => withDoubts(run, hold(run, id, Date.now())))),
     ),
   );
   // One may have been decided between the two reads.
@@ -44,6 +46,10 @@ export function hold(run: RunState, id: string, now: number): Held {
   const approval = run.approvals.get(id) ?? noSuchApproval(id);
   const status = approval.status === 'pending' && now >= approval.expiresAt ? 'expired' : approval.status;
   return { ...approval, status, start: run.start, rootId: rootOf(run) };
+}
+
+function withDoubts(run: RunState, held: Held): Held {
+  return held.status === 'pending' ? { ...held, doubts: doubtsOf(run) } : held;
 }
 
 export function termsOfApproval({ request }: Approval): Terms {
@@ -79,6 +85,7 @@ export async function approvalView(context: Context, held: Held): Promise<Approv
     externalPrincipal: data.externalPrincipal,
     args: await content.read(runId, request.content.input),
     ...(await content.read<Shown>(runId, request.content.shown)),
+    ...(await describeDoubts(context, held.doubts)),
     spent: asked.spent ? inDollars(asked.spent) : null,
     usd: inDollars({ nanoUsd: asked.nanoUsd ?? undefined }).usd ?? null,
     earlier: asked.earlier ?? null,

@@ -54,6 +54,16 @@ export function readRun<T>(
   return trail.journal.read(runId, (state, run) => pick(visibleTo(caller, state), run));
 }
 
+/** A run, and then its descendants. */
+export async function readTree<T>(
+  { trail, caller }: Context,
+  runId: string,
+  pick: (runs: RunState[]) => T,
+): Promise<T> {
+  const below = await trail.queries.descendants(caller.tenant, runId);
+  return trail.journal.readAll([runId, ...below], (runs) => pick(runs.map((run) => visibleTo(caller, run))));
+}
+
 export function writeRun<T>(
   { trail, caller }: Context,
   runId: string,
@@ -73,6 +83,11 @@ export function requireRole(caller: Caller, role: BuiltInRole, act: string): voi
     'forbidden',
     `${act} needs the role ${role}. Use a token from: ledgerun tokens create NAME --role ${role}`,
   );
+}
+
+export function requirePerson(caller: Caller, act: string): void {
+  if (caller.kind !== 'person')
+    throw new LedgerunError('forbidden', `${act} takes a person. Use a token that was made without --service.`);
 }
 
 /** For what all tenants share. */

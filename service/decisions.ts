@@ -19,6 +19,8 @@ interface Edit {
   nanoUsd: number;
   given: string;
   json: string;
+  /** The approver edits in view of the same target. A preview of the old arguments says nothing of the new. */
+  keepsSeen: boolean;
 }
 
 /** Journals a person's yes, and wakes the run once the quorum is met. Repeating a decision changes nothing. */
@@ -166,14 +168,25 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
       policy.ifDuplicate ??
       ((await policyOf({ ...tool, approval: 'call' }, parsed.args, info)) as { requirement: Requirement }).requirement;
     const requirement = policy.requirement ? single : { ...single, terms };
-    return { requirement, nanoUsd: priceOf(tool, parsed.args, info), given, json: parsed.json };
+    return {
+      requirement,
+      nanoUsd: priceOf(tool, parsed.args, info),
+      given,
+      json: parsed.json,
+      keepsSeen: tool.mutation !== undefined,
+    };
   } catch (error) {
     throw new LedgerunError('invalid', `The rule of ${name} denies the edited arguments: ${messageOf(error)}`);
   }
 }
 
 /** Appends the request that takes the place of `asked`, and returns its id. */
-function replace(run: RunWriter, caller: Caller, asked: Held, { requirement, nanoUsd, given, json }: Edit): string {
+function replace(
+  run: RunWriter,
+  caller: Caller,
+  asked: Held,
+  { requirement, nanoUsd, given, json, keepsSeen }: Edit,
+): string {
   const { approvalId, digest: _, ...data } = (asked.request as EventOf<'approval.requested'>).data;
   if (run.state.operations.get(data.operationId)?.calls.length) {
     throw new LedgerunError(
@@ -181,7 +194,12 @@ function replace(run: RunWriter, caller: Caller, asked: Held, { requirement, nan
       `${approvalId} is for the retry of a call that has left, so it cannot be edited.`,
     );
   }
-  const about = { ...data, nanoUsd, replaces: { approvalId, why: 'edited' as const } };
+  const about = {
+    ...data,
+    nanoUsd,
+    seen: keepsSeen ? data.seen : undefined,
+    replaces: { approvalId, why: 'edited' as const },
+  };
   const args = { input: run.storeJson(json, 'evidence'), edit: run.storeJson(given, 'evidence') };
   run.enqueue({ kind: 'signal', name: 'wake', wake: { on: approvalId } });
   return requestApproval(run, requirement, about, args, actorOf(caller));

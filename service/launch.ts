@@ -7,7 +7,7 @@ import type { DataOf } from '../core/schemas/events.js';
 import type { AgentMessage } from '../core/schemas/fields.js';
 import type { LaunchRequest } from '../core/schemas/requests.js';
 import type { RunView } from '../core/schemas/views.js';
-import { definedBy, inheritedFrom, launchOf } from '../trail/acts/start.js';
+import { definedBy, inheritedFrom, launchOf, plannedTasks } from '../trail/acts/start.js';
 import type { Listed } from '../trail/catalog.js';
 import { actorOf } from '../trail/identities.js';
 import { newId, withoutPrefix } from '../trail/ids.js';
@@ -82,7 +82,7 @@ async function startingState(
   request: LaunchRequest,
   { idempotencyKey, process }: Extras,
 ) {
-  const { input, subjects, tenant = caller.tenant } = request;
+  const { input, subjects, tenant = caller.tenant, tasks = listed.agent.tasks } = request;
   if (tenant !== caller.tenant) {
     throw new LedgerunError('forbidden', `This token belongs to tenant "${caller.tenant}". Use one of "${tenant}".`);
   }
@@ -99,6 +99,7 @@ async function startingState(
     subjects: parent ? await inherited('subjects') : subjects,
     context: await contextOf(listed.agent, parent ? await inherited('context') : request.context),
     process: process?.described,
+    tasks,
   };
   const digest = await trail.tenantKeys.digester(caller.tenant);
   const data: DataOf<'run.started'> = {
@@ -111,6 +112,8 @@ async function startingState(
     workSuppliedBy: request.work === undefined ? null : caller.id,
     ancestors: [],
     process: process?.facts,
+    tasks: plannedTasks(digest, tasks),
+    critical: defined.critical ?? parent?.data.critical,
     ...(parent && inheritedFrom(parent)),
   };
   if (idempotencyKey !== undefined) {

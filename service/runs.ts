@@ -123,6 +123,10 @@ export async function getContent(context: Context, runId: string, digest: string
 export function describePause(pause: NonNullable<RunState['pause']>): string {
   if (pause.type === 'budget.reached')
     return `${describeShortfall(pause.data, pause.runId)} Resume with a higher limit, or revoke.`;
+  if (pause.type === 'gaps.blocked') {
+    const { gaps, next } = pause.data;
+    return `The run is critical, and ${next} waits on these gaps: ${gaps.join(', ')}. Accept each with \`ledgerun except ${pause.runId} GAP --reason …\`, or revoke.`;
+  }
   if (pause.type === 'breaker.tripped') {
     const { cause, name, operations } = pause.data;
     const what = cause === 'same_error' ? 'failed with the same error' : 'gave the same result to the same call';

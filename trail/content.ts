@@ -78,24 +78,47 @@ export class ContentStore {
       const json = this.recent.get(runId + digest);
       if (json !== undefined) found.set(digest, json);
     }
-    for (const wanted of slices(digests.filter((digest) => !found.has(digest)))) {
-      const rows = await this.sql
+    const { found: stored, changed } = await this.load(
+      runId,
+      digests.filter((digest) => !found.has(digest)),
+    );
+    for (const digest of changed) damaged(runId, digest, 'was changed');
+    for (const [digest, json] of stored) {
+      found.set(digest, json);
+      this.remember(runId, digest, json);
+    }
+    return found;
+  }
+
+  /** What the store itself can still give, and what it cannot. */
+  async salvage(runId: string, digests: string[]): Promise<{ found: Map<string, string>; lost: Set<string> }> {
+    const { found } = await this.load(runId, digests);
+    return { found, lost: new Set(digests.filter((digest) => !found.has(digest))) };
+  }
+
+  private async load(runId: string, digests: string[]): Promise<{ found: Map<string, string>; changed: string[] }> {
+    const [found, changed] = [new Map<string, string>(), [] as string[]];
+    const keys =
+      digests.length > 0 ? await this.sql.selectFrom('keys').selectAll().where('owner', '=', runId).execute() : [];
+    const opened = new Map<string, DataKey>();
+    for (const wanted of slices(digests)) {
+      for (const row of await this.sql
         .selectFrom('content')
-        .innerJoin('keys', (join) => join.onRef('owner', '=', 'run_id').onRef('purpose', '=', 'retention'))
         .selectAll()
         .where('run_id', '=', runId)
         .where('digest', 'in', wanted)
-        .execute();
-      for (const row of rows) {
+        .execute()) {
+        const wrapped = keys.find(({ purpose }) => purpose === row.retention);
         try {
-          found.set(row.digest, openContent(this.keyring.unwrap(row), row));
+          if (!wrapped) continue;
+          if (!opened.has(row.retention)) opened.set(row.retention, this.keyring.unwrap(wrapped));
+          found.set(row.digest, openContent(opened.get(row.retention) as DataKey, row));
         } catch {
-          damaged(runId, row.digest, 'was changed');
+          changed.push(row.digest);
         }
-        this.remember(runId, row.digest, found.get(row.digest) as string);
       }
     }
-    return found;
+    return { found, changed };
   }
 }
 

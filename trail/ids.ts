@@ -1,7 +1,24 @@
 import { randomInt } from 'node:crypto';
 import { ulid } from 'ulid';
 
-type Prefix = 'run' | 'call' | 'rq' | 'apr' | 'msg' | 'usr' | 'tok' | 'lease' | 'out';
+type Prefix =
+  | 'run'
+  | 'call'
+  | 'rq'
+  | 'apr'
+  | 'msg'
+  | 'usr'
+  | 'tok'
+  | 'lease'
+  | 'out'
+  | 'art'
+  | 'ret'
+  | 'src'
+  | 'chk'
+  | 'mut'
+  | 'card'
+  | 'clm'
+  | 'note';
 
 // As secure as ulid's own source, which asks the system anew for every character.
 const random = (): number => randomInt(32) / 32;

@@ -84,6 +84,10 @@ export class Queries {
     return (await query.where('status', 'in', ['running', 'waiting']).orderBy('id').execute()).map(({ id }) => id);
   }
 
+  async descendants(tenant: string, runId: string): Promise<string[]> {
+    return (await this.tagged(tenant, underTag(runId)).orderBy('run_id').execute()).map(({ run_id }) => run_id);
+  }
+
   /** What the descendants of a run have spent. */
   async below(runId: string): Promise<Meter> {
     return { ...emptyMeter, ...(await this.get<Meter>(`meter:${shared.tree(runId)}`)) };

@@ -12,7 +12,7 @@ const SECRET_POLL_MS = 1000;
 
 /** Opens the gate, for a worker's activities and a server's gateway alike. */
 export async function openGate(
-  { trail, catalog, toolbox }: Stage,
+  { trail, catalog, toolbox }: Omit<Stage, 'privatePaths'>,
   log: Log,
   cleanup: Cleanup,
 ): Promise<{ gate: Gate; lease: Lease }> {

@@ -44,8 +44,9 @@ export async function startHost(
   trail.journal.subscribe((changes) => logEvents(log, changes));
 
   const temporal = { client, taskQueue: options.taskQueue ?? `ledgerun-${trail.id}`, eager: work };
-  const stage = { trail, catalog, toolbox: new Toolbox(trail) };
-  const opened = await openGate(stage, log, cleanup);
+  const toolbox = new Toolbox(trail);
+  const opened = await openGate({ trail, catalog, toolbox }, log, cleanup);
+  const stage = { trail, catalog, toolbox, privatePaths: privatePaths(options.store, options.config) };
   const engine = work ? startEngine(stage, opened, temporal, log, cleanup) : undefined;
   const courier = new Courier(trail, { ...temporalCouriers(trail, temporal), ...engine?.couriers }, log);
   cleanup.add(repeat('read the outbox', OUTBOX_POLL_MS, log, () => courier.deliverDue()));
@@ -55,7 +56,6 @@ export async function startHost(
     const service = {
       ...stage,
       scrub: scrubText,
-      privatePaths: privatePaths(options.store, options.config),
       closing: closing.signal,
     };
     const asks = new Asks(stage, opened.gate);

@@ -2,19 +2,21 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { scrubText } from '../activities/gate/scrub.js';
-import type { Config } from '../core/definitions/config.js';
+import { allCredentials, type Config } from '../core/definitions/config.js';
 import type { Service } from '../service/context.js';
 import { isPostgres } from '../trail/store/database.js';
 import type { TrailLocation } from '../trail/trail.js';
 
 /** What of this installation a launched process must not read, and the code that it must not change. */
-export function privatePaths(
-  { database, keyFile }: TrailLocation,
-  { file, workflows }: Config,
-): Service['privatePaths'] {
+export function privatePaths({ database, keyFile }: TrailLocation, config: Config): Service['privatePaths'] {
+  const { file, workflows } = config;
+  const secrets = allCredentials(config).flatMap(({ secret }) =>
+    'file' in secret ? [secret.file] : 'command' in secret ? (secret.hide ?? []) : [],
+  );
   const tls = process.env.TEMPORAL_TLS_CLIENT_KEY_PATH;
   const hidden = [
     keyFile,
+    ...secrets,
     !isPostgres(database) && dirname(database),
     tls,
     ...envFiles(process.cwd()),

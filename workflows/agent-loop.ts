@@ -14,10 +14,12 @@ export interface Steps {
   tool(step: string, request: ToolRequest, quick: boolean): Promise<Done>;
   /** The id of message number `index`, or null when the conversation is over. */
   message(index: number, answer: string): Promise<string | null>;
+  /** Step `index` of an undo. */
+  undo(index: number): Promise<Done & { isLast: boolean }>;
   /** Waits until something else has ended the run. */
   end(): Promise<never>;
   /** From here until the next checkpoint, the workflow may at any time start anew with `turn`. */
-  checkpoint(turn: Turn): Promise<void> | undefined;
+  checkpoint(turn: object): Promise<void> | undefined;
 }
 
 /** All that the loop carries from one model call to the next. */

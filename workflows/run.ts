@@ -150,6 +150,7 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
       model: (step, request) => session.perform('callModel', { step, ...request }, false),
       tool: (step, request, quick) => session.perform('callTool', { step, ...request }, quick),
       message: async (index, answer) => (await session.perform('receiveMessage', { index, answer }, true))?.id ?? null,
+      undo: (index) => session.perform('callUndo', { step: String(index + 1), index }, false),
       end: () => {
         session.restartWith = input;
         return session.perform('awaitEnd', {}, true);

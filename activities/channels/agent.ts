@@ -2,11 +2,12 @@ import { z } from 'zod';
 import type { Agent } from '../../core/definitions/agent.js';
 import { validate } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
+import { leftGaps } from '../../core/evidence/gaps.js';
 import { limits } from '../../core/limits.js';
 import type { EndStatus, Launch } from '../../core/protocol.js';
 import type { AgentMessage, ContentRef } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
-import { definedBy, inheritedFrom, launchOf } from '../../trail/acts/start.js';
+import { definedBy, inheritedFrom, launchOf, plannedTasks } from '../../trail/acts/start.js';
 import type { Listed } from '../../trail/catalog.js';
 import { newId } from '../../trail/ids.js';
 import type { Action, Intent } from '../gate/action.js';
@@ -60,7 +61,14 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
     return refuse(action, 'definition', `The run's context does not fit agent ${agent.name}. ${context.problem}`);
   const listed = catalog.agents.get(agent.name) as Listed;
   const subjects = await content.readOptional(state.id, refs.subjects);
-  const values = { input: JSON.parse(call.text).task, definition: listed.definition, context: context.value, subjects };
+  const values = {
+    input: JSON.parse(call.text).task,
+    definition: listed.definition,
+    context: context.value,
+    subjects,
+    tasks: agent.tasks,
+  };
+  const tasks = plannedTasks(await scene.trail.tenantKeys.digester(tenant), agent.tasks);
 
   const delegate: Action['delegate'] = (transaction, run, passage) => {
     const childId = newId('run');
@@ -75,7 +83,15 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
     const child = transaction.start(
       { tenant, initiator, work, runId: childId },
       actor,
-      { ...own, ...inheritedFrom(state.start), stream: own.stream || data.stream, idleTimeoutMs: null, message },
+      {
+        ...own,
+        ...inheritedFrom(state.start),
+        tasks,
+        critical: own.critical ?? data.critical,
+        stream: own.stream || data.stream,
+        idleTimeoutMs: null,
+        message,
+      },
       values,
     );
     return { kind: 'wait', on: passage.operationId, child: launchOf(child.state), at: run.head };
@@ -88,17 +104,19 @@ interface Seen {
   message: AgentMessage;
   status?: EndStatus;
   ref?: ContentRef;
+  hadGaps?: true;
 }
 
 async function rejoin({ trail, content }: Scene, { operationId, child }: Operation): Promise<Action['delegate']> {
   const childId = child?.runId as string;
-  const { launch, message, status, ref } = await trail.journal.read(childId, (run): Seen => {
+  const { launch, message, status, ref, hadGaps } = await trail.journal.read(childId, (run): Seen => {
     const { output, error, reason } = (run.end?.event.content ?? {}) as Record<string, ContentRef | undefined>;
     return {
       launch: launchOf(run),
       message: run.start.data.message as AgentMessage,
       status: run.end?.status,
       ref: output ?? error ?? reason,
+      hadGaps: leftGaps(run),
     };
   });
   const json = ref ? await content.readJson(childId, ref) : 'null';
@@ -119,6 +137,7 @@ async function rejoin({ trail, content }: Scene, { operationId, child }: Operati
       operationId,
       childId,
       status,
+      hadGaps,
       message: reply,
       echo: echoOf(passage, completed ? { json } : { message: problem }),
     };

@@ -10,6 +10,7 @@ import type { ModelRequest, Request } from '../../core/protocol.js';
 import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
 import type { Operation } from '../../core/state/run.js';
 import { modelVersion, recordedSettings } from '../../trail/versions.js';
+import { briefingOn } from '../evidence/briefing.js';
 import type { Action, Intent } from '../gate/action.js';
 import { scrubJson } from '../gate/scrub.js';
 import { asTool } from './agent.js';
@@ -134,10 +135,8 @@ function sending({ agent, state, run, trail, versions }: Scene, { facts }: Actio
   };
 }
 
-async function resolve(
-  { agent, info, state, toolbox }: Scene,
-  asked: Asked,
-): Promise<{ model: LanguageModel; setup: Setup; output?: Schema }> {
+async function resolve(scene: Scene, asked: Asked): Promise<{ model: LanguageModel; setup: Setup; output?: Schema }> {
+  const { agent, info, state, toolbox } = scene;
   const direct = 'kind' in asked ? asked : undefined;
   const model =
     typeof agent.model === 'object' ? agent.model : check(languageModel, await agent.model?.(info), 'The model');
@@ -156,7 +155,7 @@ async function resolve(
   const setup: Setup = {
     ...recordedSettings(agent),
     maxOutputTokens: agent.settings?.maxOutputTokens ?? DEFAULT_OUTPUT_TOKENS,
-    instructions: [own, ...skills].filter(Boolean).join('\n\n'),
+    instructions: [own, ...skills, !direct && (await briefingOn(scene))].filter(Boolean).join('\n\n'),
     tools: tools.length > 0 ? tools : undefined,
     responseFormat: output && { type: 'json', schema: jsonSchemaOf(output) },
   };

@@ -1,5 +1,5 @@
 import { infoOf } from '../../core/arguments.js';
-import type { CallProgress, RunInfo } from '../../core/definitions/tool.js';
+import type { CallProgress, Look, RunInfo } from '../../core/definitions/tool.js';
 import { LedgerunError } from '../../core/errors.js';
 import type { HeaderMap } from '../../core/http/status.js';
 import type { RunState } from '../../core/state/run.js';
@@ -19,6 +19,7 @@ export interface Scene extends Listed {
   content: ContentStore;
   info: RunInfo;
   toolbox: Toolbox;
+  privatePaths: Look['privatePaths'];
   listener?: Listener;
 }
 
@@ -34,9 +35,9 @@ export interface Listener {
 }
 
 /** What every scene of this process has. */
-export type Stage = Pick<Scene, 'trail' | 'catalog' | 'toolbox'>;
+export type Stage = Pick<Scene, 'trail' | 'catalog' | 'toolbox' | 'privatePaths'>;
 
-export async function sceneOf({ trail, catalog, toolbox }: Stage, run: Run): Promise<Scene> {
+export async function sceneOf({ trail, catalog, toolbox, privatePaths }: Stage, run: Run): Promise<Scene> {
   const { state } = run;
   const { data, content: refs } = state.start;
   const listed = catalog.agents.get(data.agent);
@@ -47,5 +48,5 @@ export async function sceneOf({ trail, catalog, toolbox }: Stage, run: Run): Pro
     );
   }
   const info = infoOf(state.start, await trail.content.readOptional(state.id, refs.context));
-  return { trail, catalog, toolbox, run, state, content: trail.content, info, ...listed };
+  return { trail, catalog, toolbox, privatePaths, run, state, content: trail.content, info, ...listed };
 }

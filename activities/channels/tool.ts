@@ -11,7 +11,8 @@ import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import { type Operation, rootOf } from '../../core/state/run.js';
-import { digestOfValue } from '../../trail/keys/tenant-keys.js';
+import { lostContent } from '../../trail/acts/gaps.js';
+import { digestOfValue, type TenantDigest } from '../../trail/keys/tenant-keys.js';
 import { toolVersion, versionOf } from '../../trail/versions.js';
 import type { Action, Intent, Storable } from '../gate/action.js';
 import { scrubText } from '../gate/scrub.js';
@@ -98,12 +99,14 @@ async function prepareTool(
   action.input = checked.input;
   if (credential?.agents?.includes(scene.agent.name) === false)
     return refuse(action, 'policy', `The credential ${credential.name} is not for agent ${scene.agent.name}.`);
+  const digest = await scene.trail.tenantKeys.digester(scene.info.tenant);
+  if (action.facts.effect === 'irreversible') action.lost = await lostContent(scene.content, scene.state);
   try {
-    Object.assign(action, sendingOf(scene, tool, checked.args, action));
+    Object.assign(action, sendingOf(scene, tool, checked.args, action, known, digest));
   } catch (error) {
     return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${messageOf(error)}`);
   }
-  return withRules(scene, tool, action, checked);
+  return withRules(scene, tool, action, checked, digest);
 }
 
 async function withRules(
@@ -111,10 +114,10 @@ async function withRules(
   tool: AnyTool,
   action: Action,
   { args, json }: { args: unknown; json: string },
+  digest: TenantDigest,
 ): Promise<Action> {
-  const { info, state, trail } = scene;
+  const { info, state } = scene;
   const isWrite = effectOf(tool) !== 'read';
-  const digest = await trail.tenantKeys.digester(info.tenant);
   try {
     const policy = await timely(policyOf(tool, args, info));
     if ('denial' in policy) return refuse(action, 'policy', `The call was denied by policy: ${policy.denial}`);
@@ -134,7 +137,12 @@ async function withRules(
         ? digestOfValue(digest, 'request', [args.method, args.path, args.query, args.body ?? args.raw.body])
         : argsDigest;
     // Children inherit their work reference, so that scope holds the whole tree.
-    const same = [info.work ?? null, info.work ? null : rootOf(state), tool.name, tool.key ? String(key) : what];
+    const same = [
+      info.work ?? null,
+      info.work || state.start.data.undoes ? null : rootOf(state),
+      tool.name,
+      tool.key ? String(key) : what,
+    ];
     const write = {
       fingerprint: digestOfValue(digest, 'write', same),
       keyed: Boolean(tool.key),

@@ -1,7 +1,7 @@
 import type { Proposal } from '../../core/decisions/admission.js';
 import type { Placement } from '../../core/decisions/classify.js';
 import type { Finding, ToolContext } from '../../core/definitions/tool.js';
-import type { OperationFacts } from '../../core/schemas/events.js';
+import type { DataOf, OperationFacts } from '../../core/schemas/events.js';
 import type { ContentRef, Cost, Ids, Rate, Target, TokenUsage } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
@@ -11,8 +11,25 @@ import type { Next, Passage } from './passage.js';
 /** Content that is already stored, or JSON that is yet to be. */
 export type Storable = ContentRef | string;
 
+/** Appends something that a call recorded, in the commit of its result. */
+export type Draft = (run: RunWriter, call: { operationId: string; callId: string }) => void;
+
+/** What an approver is shown, and a digest of what that rests on. */
+export interface Preview {
+  value: unknown;
+  seen: string;
+}
+
 /** How a call ended, as its channel saw it. Without a `cost`, one that may have been executed costs its reservation. */
-export type CallResult = { usage?: TokenUsage; vendorRequestId?: string; cost?: Cost; rate?: Rate } & (
+export type CallResult = {
+  usage?: TokenUsage;
+  vendorRequestId?: string;
+  cost?: Cost;
+  rate?: Rate;
+  drafts?: Draft[];
+  unseen?: DataOf<'call.finished'>['unseen'];
+  problem?: string;
+} & (
   | { ending: 'succeeded'; json: string; flaw?: string }
   // `json` is the vendor's own answer, for a launched process.
   | (Placement & { message: string; json?: string })
@@ -47,7 +64,9 @@ export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
   /** Absent if there is a `refusal`, and for a sub-agent. */
   send?: Send;
   reconcile?(context: CallContext): Promise<Finding>;
-  preview?(operationId: string, signal: AbortSignal): Promise<unknown>;
+  preview?(operationId: string, signal: AbortSignal): Promise<Preview>;
+  /** For a critical run: the content of its evidence that cannot be read. */
+  lost?: ReadonlySet<string>;
   /** For a sub-agent: starts its run once that is admitted, and later takes over its result. */
   delegate?(transaction: Transaction, run: RunWriter, passage: Passage): Next | undefined;
 }

@@ -82,6 +82,7 @@ function prepare(
       idempotencyKey,
       idempotent,
       externalPrincipal,
+      task: run.state.evidence.task,
       target: action.target,
       ids: action.ids,
       retriesCallId: previous?.prepared.callId,

@@ -9,6 +9,7 @@ import { pausedByTenant } from '../../trail/acts/accounts.js';
 import { requestApproval } from '../../trail/acts/request-approval.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
+import type { Preview } from './action.js';
 import { agentOf, echoOf, factsOf, inputOf, type Next, type Passage, retentionOf } from './passage.js';
 import { scrubJson, scrubText } from './scrub.js';
 import { within } from './send.js';
@@ -70,6 +71,9 @@ export async function holdBack(
       run.append('breaker.tripped', { cause, name, operations: operations.map(({ operationId }) => operationId) }, {});
       break;
     }
+    case 'block':
+      run.append('gaps.blocked', { gaps: decision.gaps, next: facts.name }, {});
+      break;
     case 'resume':
       run.append('run.resumed', { budget: run.state.budget }, {});
       run.enqueue({ kind: 'signal', name: 'wake', wake: { on: WAKE_ON_RESUME } });
@@ -124,7 +128,7 @@ function ask(
   if (action.preview && !preview) {
     // A preview may read from the vendor, so it too is on record before it leaves.
     run.append('preview.started', { operationId, name: action.facts.name }, {});
-    return { kind: 'inquire', inquire: async () => ({ preview: { value: await look(passage) } }) };
+    return { kind: 'inquire', inquire: async () => ({ preview: await look(passage) }) };
   }
   const root = around.accounts.find(({ owner }) => owner === rootOf(run.state)) as Account;
   const about = {
@@ -135,6 +139,7 @@ function ask(
     nanoUsd: action.reserve.nanoUsd,
     earlier: around.earlier?.ref,
     replaces,
+    seen: preview?.seen,
   };
   const shown = { ...requirement.shown, preview: preview?.value ?? null };
   requestApproval(run, { ...requirement, shown }, about, inputOf(run, passage, 'evidence'), agentOf(run.state));
@@ -142,19 +147,16 @@ function ask(
 }
 
 /** A preview that fails says so to the approver, who can still decide. */
-async function look({ action, operationId }: Passage): Promise<unknown> {
+async function look({ action, operationId }: Passage): Promise<Partial<Preview>> {
   const abort = new AbortController();
   try {
-    const value = await within(
-      action.timeoutMs,
-      abort,
-      action.preview?.(operationId, abort.signal) as Promise<unknown>,
-    );
-    if (abort.signal.aborted) return 'The preview timed out.';
+    const { value, seen } =
+      (await within(action.timeoutMs, abort, action.preview?.(operationId, abort.signal) as Promise<Preview>)) ?? {};
+    if (abort.signal.aborted) return { value: 'The preview timed out.' };
     const json = scrubJson(JSON.stringify(value ?? null));
-    if (json.length <= limits.previewChars) return JSON.parse(json);
-    return cut(typeof value === 'string' ? JSON.parse(json) : json, limits.previewChars);
+    if (json.length <= limits.previewChars) return { seen, value: JSON.parse(json) };
+    return { seen, value: cut(typeof value === 'string' ? JSON.parse(json) : json, limits.previewChars) };
   } catch (error) {
-    return cut(scrubText(`The preview failed: ${messageOf(error)}`), limits.errorChars);
+    return { value: cut(scrubText(`The preview failed: ${messageOf(error)}`), limits.errorChars) };
   }
 }

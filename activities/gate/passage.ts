@@ -6,7 +6,7 @@ import type { Actor, ContentRef, OperationRef } from '../../core/schemas/fields.
 import { isReconciling, type Operation, type RunState } from '../../core/state/run.js';
 import type { Retention } from '../../trail/content.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
-import type { Action, Storable } from './action.js';
+import type { Action, Preview, Storable } from './action.js';
 import type { End, Identity } from './identity.js';
 
 /** One attempt on its way through the gate. */
@@ -20,7 +20,7 @@ export interface Passage extends Attempt, Identity {
 
   // What an admission found that it must know or hold, and could not get inside its transaction.
   earlier?: { ref: OperationRef; status: Operation['status']; result: string | undefined };
-  preview?: { value: unknown };
+  preview?: Partial<Preview>;
   credentialIsFailing?: boolean;
 }
 
@@ -64,8 +64,9 @@ export function echoOf({ action, echo }: Passage, end: End): string | undefined 
   return action.watched ? echo(action.facts.name, end) : undefined;
 }
 
+/** An undo's calls are those of the person who asked for it. */
 export function agentOf(run: RunState): Actor {
-  return { kind: 'agent', id: run.start.data.agent };
+  return run.start.data.undoes ? run.start.actor : { kind: 'agent', id: run.start.data.agent };
 }
 
 export function retentionOf({ effect, kind }: Pick<Operation, 'effect' | 'kind'>): Retention {

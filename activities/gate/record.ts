@@ -134,11 +134,14 @@ export async function appendResult(
     error: errorOf(result),
     usage: result.usage,
     ids,
+    unseen: result.unseen,
+    cut: (operation.kind === 'tool' && isLong(result.json)) || undefined,
     ...judgement,
   };
   const retention = retentionOf(operation);
   const problem = result.ending === 'succeeded' ? result.flaw : result.message;
   const content = {
+    badRecord: run.storeOptional(result.problem && cut(scrubText(result.problem), limits.errorChars)),
     result: result.json === undefined ? undefined : run.storeJson(scrubJson(result.json), retention),
     error: problem === undefined ? undefined : run.store(cut(scrubText(problem), limits.errorChars), retention),
   };
@@ -146,11 +149,19 @@ export async function appendResult(
     run.append('call.late', { ...data, contradicts: contradicts(operation, judgement) }, content, agentOf(run.state));
     if (judgement.reaction !== 'none')
       run.enqueue({ kind: 'signal', name: 'wake', wake: { on: operation.operationId } });
-    return;
+  } else {
+    const cost = result.cost ?? (result.ending === 'not-executed' ? { tokens: 0, nanoUsd: 0 } : prepared.reserved);
+    const bill = { cost, rate: result.rate, overrun: overrunOf(cost, prepared.reserved) };
+    run.append('call.finished', { outage, echo, ...data, ...bill }, content, agentOf(run.state));
   }
-  const cost = result.cost ?? (result.ending === 'not-executed' ? { tokens: 0, nanoUsd: 0 } : prepared.reserved);
-  const bill = { cost, rate: result.rate, overrun: overrunOf(cost, prepared.reserved) };
-  run.append('call.finished', { outage, echo, ...data, ...bill }, content, agentOf(run.state));
+  for (const draft of result.drafts ?? []) draft(run, { operationId: data.operationId, callId: data.callId });
+}
+
+function isLong(json = ''): boolean {
+  return (
+    json.length > limits.modelResultChars &&
+    (!json.startsWith('"') || JSON.parse(json).length > limits.modelResultChars)
+  );
 }
 
 function errorOf(result: TimedResult): DataOf<'call.finished'>['error'] {

@@ -3,8 +3,9 @@ import type { Breaker } from '../../core/decisions/breaker.js';
 import { tenantLimits } from '../../core/definitions/limits.js';
 import type { OperationRef } from '../../core/schemas/fields.js';
 import { shared } from '../../core/state/charges.js';
-import type { Call, Operation, RunState } from '../../core/state/run.js';
+import { type Call, inDoubt, type Operation, type RunState } from '../../core/state/run.js';
 import { runAccount, tenantAccount } from '../../trail/acts/accounts.js';
+import { gapsBefore } from '../../trail/acts/gaps.js';
 import { isLocked } from '../../trail/acts/locks.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
 import type { Trail } from '../../trail/trail.js';
@@ -44,7 +45,11 @@ export async function survey(
     if (credential.capped) await addSlots(shared.credential(credential.key), slotsOf(limits, action.externalPrincipal));
   }
 
-  const isFirstCall = !run.operations.get(passage.operationId)?.calls.length;
+  const own = run.operations.get(passage.operationId);
+  const isFirstCall = !own?.calls.length;
+  // A retry is not held up by the doubt that it is there to clear.
+  if (action.facts.effect === 'irreversible' && !(own && inDoubt(own)))
+    around.gaps = gapsBefore(transaction, run, action.lost);
   const ref = action.write && isFirstCall ? await transaction.writes.find(action.write.fingerprint) : undefined;
   if (!ref) return around;
   // The earlier write's run must be locked too, so that it cannot end unheard between this look and our joining its queue.

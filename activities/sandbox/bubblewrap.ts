@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import which from 'which';
 import { LedgerunError } from '../../core/errors.js';
@@ -11,9 +11,6 @@ const MAX_NEIGHBOURS = 500;
 // Its own process tree, so that no other process's environment can be read. Its own session, so that it cannot type
 // into the terminal. No capability, so that even root cannot lift a mount.
 const BASE = [
-  '--ro-bind',
-  '/',
-  '/',
   '--dev',
   '/dev',
   '--proc',
@@ -28,8 +25,11 @@ const BASE = [
 
 let working: string | undefined;
 
-export function bubblewrap({ cwd, hidden, readOnly, writable, network }: Walls): Sandbox {
-  const outermost = hidden.filter((path) => !hidden.some((other) => other !== path && isWithin(path, other)));
+export function bubblewrap({ cwd, readable = ['/'], hidden, readOnly, writable, network }: Walls): Sandbox {
+  const isMounted = (path: string): boolean => [...readable, ...writable].some((folder) => isWithin(path, folder));
+  const outermost = hidden
+    .filter(isMounted)
+    .filter((path) => !hidden.some((other) => other !== path && isWithin(path, other)));
   const folders = outermost.filter((path) => statSync(path).isDirectory());
   const files = outermost.filter((path) => !folders.includes(path));
   // A mount on a file falls off when the file is replaced, as in a rotation. So its folder is rebuilt without it.
@@ -37,7 +37,7 @@ export function bubblewrap({ cwd, hidden, readOnly, writable, network }: Walls):
     (folder) => folder !== '/' && !writable.includes(folder) && readdirSync(folder).length <= MAX_NEIGHBOURS,
   );
   const fragile = files.filter((path) => !rebuilt.includes(dirname(path)));
-  const isShown = (path: string): boolean => !outermost.some((other) => isWithin(path, other));
+  const isShown = (path: string): boolean => isMounted(path) && !outermost.some((other) => isWithin(path, other));
   const bind = (path: string): string[] => [
     writable.some((folder) => isWithin(path, folder)) ? '--bind-try' : '--ro-bind-try',
     path,
@@ -62,9 +62,31 @@ export function bubblewrap({ cwd, hidden, readOnly, writable, network }: Walls):
   const args = mounts.sort(([a], [b]) => a.length - b.length).flatMap(([, some]) => some);
   const sealed = [...rebuilt, ...folders].flatMap((path) => ['--remount-ro', path]);
   return {
-    prefix: [program(), ...BASE, ...(network ? [] : ['--unshare-net']), ...args, ...sealed, '--chdir', cwd, '--'],
+    prefix: [
+      program(),
+      ...visible(readable),
+      ...BASE,
+      ...(network ? [] : ['--unshare-net']),
+      ...args,
+      ...sealed,
+      '--chdir',
+      cwd,
+      '--',
+    ],
     fragile,
   };
+}
+
+/** A link such as /bin stays a link, so that what it leads to is shown or hidden under one name. */
+function visible(paths: string[]): string[] {
+  const outermost = [...new Set(paths)].filter(
+    (path) => !paths.some((other) => other !== path && isWithin(path, other)),
+  );
+  return outermost.flatMap((path) =>
+    lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()
+      ? ['--symlink', readlinkSync(path), path]
+      : ['--ro-bind-try', path, path],
+  );
 }
 
 /** Through Docker's, tmux's or the session bus's socket, a command could have others act for it. */
@@ -85,7 +107,7 @@ function program(): string {
   const path = which.sync('bwrap', { nothrow: true });
   if (!path)
     throw new LedgerunError('setup', 'There is no sandbox. Install bubblewrap, as with: apt install bubblewrap');
-  const { status, stderr } = spawnSync(path, [...BASE, '/bin/sh', '-c', ':'], { encoding: 'utf8' });
+  const { status, stderr } = spawnSync(path, [...visible(['/']), ...BASE, '/bin/sh', '-c', ':'], { encoding: 'utf8' });
   if (status !== 0)
     throw new LedgerunError(
       'setup',

@@ -1,7 +1,7 @@
 import type { Sandbox, Walls } from './walls.js';
 
 /** macOS's sandbox. The last rule that matches applies. */
-export function seatbelt({ hidden, readOnly, writable, network }: Walls): Sandbox {
+export function seatbelt({ readable, hidden, readOnly, writable, network }: Walls): Sandbox {
   const each = (rule: string, paths: string[]): string[] =>
     paths.map((path) => `(${rule} (subpath ${JSON.stringify(path)}))`);
   const profile = [
@@ -10,6 +10,12 @@ export function seatbelt({ hidden, readOnly, writable, network }: Walls): Sandbo
     network
       ? '(deny network-outbound (remote unix-socket)) (allow network-outbound (literal "/private/var/run/mDNSResponder"))'
       : '(deny network*)',
+    ...(readable
+      ? [
+          '(deny file-read-data) (allow file-read-data (literal "/"))',
+          ...each('allow file-read-data', ['/dev', ...readable, ...writable]),
+        ]
+      : []),
     ...each('allow file-write*', ['/dev', ...writable]),
     ...each('deny file-write*', readOnly),
     ...each('deny file-read* file-write*', hidden),

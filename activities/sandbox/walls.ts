@@ -1,6 +1,8 @@
-/** What a command may touch. All else can be read and not changed. */
+/** What a command may touch. */
 export interface Walls {
   cwd: string;
+  /** Default: everything that is not hidden. */
+  readable?: string[];
   hidden: string[];
   /** Also where they lie in a writable folder. */
   readOnly: string[];

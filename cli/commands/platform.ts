@@ -12,6 +12,7 @@ import { watch } from '../watch.js';
 interface RunOptions extends Common, BudgetSettings {
   work?: string;
   context?: unknown;
+  tasks?: LaunchRequest['tasks'];
   label?: Record<string, string>;
   subject?: string[];
   purpose?: string;
@@ -81,6 +82,7 @@ function withLaunchOptions(target: Command): Command {
   return withBudgetOptions(target)
     .option('--work <ref>', 'the ticket or change request that explains the run')
     .option('--context <json>', 'facts for the tools, which the model cannot change', json)
+    .option('--tasks <json>', "tasks with their acceptance criteria, in place of the agent's", json)
     .option('--label <key=value>', 'a label; may be repeated', keyValue)
     .option('--subject <id>', 'whose personal data the run handles; may be repeated', repeated)
     .option('--purpose <text>', 'what the data is used for')
@@ -88,8 +90,17 @@ function withLaunchOptions(target: Command): Command {
 }
 
 function launchOf(options: RunOptions): Omit<LaunchRequest, 'agent' | 'input'> {
-  const { work, context, label: labels, subject: subjects, purpose } = options;
-  return { work, context, labels, subjects, purpose, budget: budgetOf(options), grants: options.grant?.map(grantOf) };
+  const { work, context, tasks, label: labels, subject: subjects, purpose } = options;
+  return {
+    work,
+    context,
+    tasks,
+    labels,
+    subjects,
+    purpose,
+    budget: budgetOf(options),
+    grants: options.grant?.map(grantOf),
+  };
 }
 
 async function textOf(argument: string): Promise<string> {

@@ -15,6 +15,8 @@ export function approvalCard(approval: ApprovalView): string {
     'done before':
       earlier && paint('yellow', `The same write has been made: ${earlier.operationId} of ${earlier.runId}`),
     preview: preview !== null && previewLines(preview),
+    'evidence missing': marked(approval.missingEvidence),
+    exceptions: marked(approval.exceptions),
     'way back': approval.wayBack && safe(approval.wayBack),
     cost: spent && `${approval.usd ? `${formatUsd(approval.usd * 1e9)} for this call; ` : ''}so far ${spending(spent)}`,
     needs:
@@ -37,6 +39,9 @@ export function approvalCard(approval: ApprovalView): string {
 
 /** Each line is marked, so that none can pass for a field of the card. */
 function previewLines(preview: unknown): string {
-  const lines = (typeof preview === 'string' ? preview : JSON.stringify(preview, null, 2)).split('\n').map(safe);
-  return lines.length === 1 ? (lines[0] as string) : lines.map((line) => `\n    │ ${line}`).join('');
+  return marked((typeof preview === 'string' ? preview : JSON.stringify(preview, null, 2)).split('\n'));
+}
+
+function marked(lines: string[]): string {
+  return lines.length === 1 ? safe(lines[0] as string) : lines.map((line) => `\n    │ ${safe(line)}`).join('');
 }

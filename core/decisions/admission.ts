@@ -45,6 +45,8 @@ export interface Surroundings {
   /** The run's own, then its ancestors', then its tenant's if that has a budget. */
   accounts: Account[];
   slots: { queue: string; open: number; limit: number }[];
+  /** Those that a critical run may not take this step over. */
+  gaps?: string[];
   /** The call's credential, if an operator has locked it. */
   locked?: string;
   breaker?: { queue: string; state: Breaker | undefined };
@@ -61,6 +63,7 @@ export type Decision =
   | { kind: 'queue'; cause: QueueCause; queue: string }
   | { kind: 'pause'; shortfall: Shortfall }
   | { kind: 'trip'; streak: Streak }
+  | { kind: 'block'; gaps: string[] }
   | { kind: 'resume' }
   | Extract<Progress<never>, { kind: 'wait' }>;
 
@@ -103,6 +106,7 @@ export function decide(run: RunState, proposal: Proposal, around: Surroundings, 
     mayGoOn(run, operation, proposal, around) ??
     refusalOf(operation, proposal, around, now);
   if (stopped) return stopped;
+  if (around.gaps?.length) return { kind: 'block', gaps: around.gaps };
 
   const repeat = operation?.calls.length ? undefined : asRepeat(proposal, around);
   if (repeat && repeat.kind !== 'duplicate') return repeat;

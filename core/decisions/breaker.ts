@@ -37,7 +37,7 @@ export function healthOf(end: CallEnd): Health {
   const { category = 'unexpected', status } = end;
   if (category === 'rate_limit' && end.ending !== 'rejected') return 'limited';
   if (status === 401 || ['server_error', 'connection', 'timeout', 'rate_limit'].includes(category)) return 'failing';
-  return ['aborted', 'lease_expired', 'lost_worker', 'no_secret', 'unexpected'].includes(category)
+  return ['aborted', 'lease_expired', 'lost_worker', 'no_secret', 'target_changed', 'unexpected'].includes(category)
     ? 'untested'
     : 'healthy';
 }

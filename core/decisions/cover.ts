@@ -32,9 +32,11 @@ export function findCover(
   duplicate: OperationRef | undefined,
   now: number,
 ): Covering {
-  const requirement = duplicate ? proposal.ifDuplicate : proposal.requirement;
+  const hasMoved = operation?.calls.at(-1)?.finished?.error?.category === 'target_changed';
+  const requirement = duplicate || hasMoved ? (proposal.ifDuplicate ?? proposal.requirement) : proposal.requirement;
   const own = operation?.approval;
-  const fits = (approval: Approval): boolean => covers(run, approval, proposal, requirement, now);
+  const moved = hasMoved ? run.approvals.get(operation?.calls.at(-1)?.prepared.approvalId ?? '') : undefined;
+  const fits = (approval: Approval): boolean => approval !== moved && covers(run, approval, proposal, requirement, now);
   // Only someone who was shown the earlier write can allow a second.
   const told =
     own?.request.type === 'approval.requested' && own.request.data.earlier?.operationId === duplicate?.operationId;
@@ -46,7 +48,7 @@ export function findCover(
   if (granted) return { kind: 'admit', approval: granted };
   const pending = others.find(({ status }) => status === 'pending');
   if (pending) return { kind: 'join', approval: pending };
-  const why = own && fits(own) ? 'duplicate' : 'changed';
+  const why = own && own === moved ? 'target' : own && fits(own) ? 'duplicate' : 'changed';
   const replaces: DataOf<'approval.requested'>['replaces'] = own && { approvalId: own.request.data.approvalId, why };
   return { kind: 'ask', requirement, replaces };
 }

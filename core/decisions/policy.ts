@@ -60,12 +60,10 @@ export async function policyOf(tool: AnyTool, args: unknown, run: RunInfo): Prom
     expiresInMs: toMs(rule.expires ?? DEFAULT_EXPIRY),
     rule: JSON.stringify([setting, rule], (_, value) => (typeof value === 'function' ? String(value) : value)),
     shown: {
-      summary: String(tool.summary?.(args, run) ?? labelledFields(tool, args)),
+      summary: summaryOf(tool, args, run),
       description: tool.description,
       covers: ONE_CALL,
-      wayBack:
-        (typeof tool.wayBack === 'function' ? String(tool.wayBack(args, run)) : tool.wayBack) ??
-        defaultWayBack[effectOf(tool)],
+      wayBack: wayBackOf(tool, args, run),
       preview: null,
     },
   };
@@ -74,6 +72,15 @@ export async function policyOf(tool: AnyTool, args: unknown, run: RunInfo): Prom
     return { requirement: single, ifDuplicate: single };
   const covers = wholeRun(tool, rule);
   return { requirement: { ...single, scope: 'run', shown: { ...single.shown, covers } }, ifDuplicate: single };
+}
+
+export function summaryOf(tool: AnyTool, args: unknown, run: RunInfo): string {
+  return String(tool.summary?.(args, run) ?? labelledFields(tool, args));
+}
+
+export function wayBackOf(tool: AnyTool, args: unknown, run: RunInfo): string | null {
+  const own = typeof tool.wayBack === 'function' ? String(tool.wayBack(args, run)) : tool.wayBack;
+  return own ?? (tool.undo ? '`ledgerun undo` reverses it.' : defaultWayBack[effectOf(tool)]);
 }
 
 /** What an approval of scope `run` covers, in words. */

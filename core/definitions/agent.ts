@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Duration, duration } from '../duration.js';
 import type { Message } from '../schemas/messages.js';
 import { type Credential, credentialShape } from './credential.js';
+import { OWN_WORDS, type Task, tasks } from './evidence.js';
 import { type BreakerSettings, type BudgetSettings, breakerSettings, budgetSettings } from './limits.js';
 import { isMcpServer, type McpServer } from './mcp-tools.js';
 import { anySchema, callback, check, label, name, objectSchema, type Schema, uniquelyNamed } from './schema.js';
@@ -58,6 +59,12 @@ export interface Agent<Context = AnyContext> {
   credentials?: Credential[];
   /** Sub-agents. The model sees each as a tool that takes a task. */
   agents?: Agent[];
+  /** The model sees the ids of what it did and read, and gets the tools `claim`, `cite` and `note`. */
+  claims?: boolean;
+  /** It takes no irreversible step, and does not complete, over a gap that nobody has accepted. */
+  critical?: boolean;
+  /** A launch can give others. */
+  tasks?: Task[];
   settings?: ModelSettings;
   /** Have the provider send tokens as they come. A launch can ask for that too. */
   stream?: boolean;
@@ -118,6 +125,9 @@ export const agentShape = z
     instructions: z.union([z.string(), callback], 'must be text, or a function that gives text').optional(),
     skills: uniquelyNamed(z.strictObject({ name, version: label.optional(), instructions: z.string() })).optional(),
     tools: uniquelyNamed(toolOrServer).optional(),
+    claims: z.boolean().optional(),
+    critical: z.boolean().optional(),
+    tasks: tasks.optional(),
     external: z.boolean().optional(),
     credentials: uniquelyNamed(credentialShape.refine(({ origin }) => origin, 'needs an `origin`')).optional(),
     settings: settings.optional(),
@@ -131,7 +141,11 @@ export const agentShape = z
     externalPrincipal: label.optional(),
     version: label.optional(),
   })
-  .superRefine(({ model, workflow, external, credentials, conversation, tools = [], agents = [] }, context) => {
+  .superRefine(({ model, workflow, external, credentials, conversation, claims, tools = [], agents = [] }, context) => {
+    const taken = [...tools, ...agents].find(
+      ({ name }) => OWN_WORDS.includes(name) && (claims || name === 'begin_task'),
+    );
+    if (taken) context.addIssue(`"${taken.name}" is the name of a tool that ledgerun adds: rename yours`);
     if (external && (model || workflow || conversation))
       context.addIssue('An external agent has no `model`, `workflow` or `conversation`');
     if (credentials && !external)

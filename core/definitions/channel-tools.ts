@@ -33,6 +33,7 @@ export type Channel =
   | ({ kind: 'http' } & HttpRequest<unknown>)
   | ({ kind: 'ssh' } & SshRequest<unknown>)
   | { kind: 'mcp'; server: string; tool: string; digest: string }
+  | { kind: 'own words' }
   | { kind: 'proxy'; method: string | undefined; path: string | undefined };
 
 type Named<Name, Input extends Schema, Result, Context> = Tool<ArgsOf<Input>, Result, Context> & {

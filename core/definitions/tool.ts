@@ -5,6 +5,7 @@ import type { Effect } from '../schemas/fields.js';
 import type { ApprovalSetting } from './approval.js';
 import type { Channel } from './channel-tools.js';
 import { type Credential, credentialShape } from './credential.js';
+import type { Recording } from './evidence.js';
 import { anySchema, callback, check, label, name, objectSchema, type Schema } from './schema.js';
 import { needsArgumentRule, toolRules } from './tool-rules.js';
 
@@ -22,17 +23,31 @@ export interface RunInfo<Context = AnyContext> {
   labels: Record<string, string>;
 }
 
-export interface ToolContext<Context = AnyContext> extends RunInfo<Context> {
-  /** The same on every attempt at this operation. */
-  idempotencyKey: string;
+/** What a hook gets, which looks and changes nothing. */
+export interface Look<Context = AnyContext> extends RunInfo<Context> {
+  operationId: string;
   /** Aborts when the call times out or the run is revoked. */
   signal: AbortSignal;
-  operationId: string;
+  /** Journals each request before it leaves, and adds the tool's credential to those for its origin. */
+  fetch: typeof fetch;
+  /** ledgerun's own files and secrets, for a tool that lets a model name paths. */
+  privatePaths: { hidden: string[]; readOnly: string[] };
+}
+
+/** How the runtime looks at what a write changes. A state is text, bytes or JSON, and null if there is no such target. */
+export interface Mutation<Args = unknown, Context = AnyContext> {
+  target(args: Args, run: RunInfo<Context>): string;
+  observe(args: Args, ctx: Look<Context>): unknown;
+  /** The state that the call should leave, which gives its approver a diff. */
+  intended?(args: Args, before: unknown): unknown;
+}
+
+export interface ToolContext<Context = AnyContext> extends Look<Context>, Recording {
+  /** The same on every attempt at this operation. */
+  idempotencyKey: string;
   callId: string;
   /** Records the id under which the vendor logged this request. */
   setVendorRequestId(id: string | null | undefined): void;
-  /** Journals each request before it leaves, and adds the tool's credential to those for its origin. */
-  fetch: typeof fetch;
   /** Says how far a long call has come. */
   progress(progress: CallProgress): void;
 }
@@ -90,14 +105,17 @@ export interface Tool<Args = unknown, Result = unknown, Context = AnyContext> {
   /** How the write can be taken back, for its approver. */
   wayBack?: string | ((args: Args, run: RunInfo<Context>) => string);
   /** Looks, without changing anything, at what the call would change, for its approver. */
-  preview?(args: Args, run: RunInfo<Context> & Pick<ToolContext, 'signal' | 'fetch'>): unknown;
+  preview?(args: Args, ctx: Look<Context>): unknown;
+  mutation?: Mutation<Args, Context>;
+  /** Reverses a call that succeeded. `result` is that call's, and `before` the state that `mutation` observed. */
+  undo?(args: Args, ctx: ToolContext<Context> & { result: unknown; before: unknown }): unknown;
   run(args: Args, ctx: ToolContext<Context>): Result | Promise<Result>;
   /** The line that an approver reads. */
   summary?(args: Args, run: RunInfo<Context>): string;
   /** Says how a call that threw `error` ended. Return nothing to leave it to the default. */
   classifyError?(error: unknown): Placement | Placement['ending'] | undefined;
   /** Looks, without changing anything, whether a write whose outcome is unknown took place. */
-  reconcile?(args: Args, ctx: ToolContext<Context>): Finding | Promise<Finding>;
+  reconcile?(args: Args, ctx: Omit<ToolContext<Context>, keyof Recording>): Finding | Promise<Finding>;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a list holds tools of many argument types
@@ -114,6 +132,8 @@ export const toolShape = z
     credential: credentialShape.optional(),
     channel: z.looseObject({}).optional(),
     preview: callback.optional(),
+    mutation: z.strictObject({ target: callback, observe: callback, intended: callback.optional() }).optional(),
+    undo: callback.optional(),
     run: callback,
     classifyError: callback.optional(),
     reconcile: callback.optional(),
@@ -122,6 +142,7 @@ export const toolShape = z
     (tool) => !(tool.credential && tool.externalPrincipal),
     'Its `credential` names the account: leave `externalPrincipal` out',
   )
+  .refine((tool) => tool.effect !== 'read' || !(tool.mutation || tool.undo), 'A read has no `mutation` or `undo`')
   .superRefine(needsArgumentRule);
 
 export function principalOf({ credential, externalPrincipal }: AnyTool): string | null {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { link } from './events.js';
+import { link } from './event.js';
 import { text } from './fields.js';
 
 function event<T extends string, D extends z.ZodRawShape>(type: T, data: D) {

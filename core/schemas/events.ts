@@ -1,8 +1,7 @@
 import { z } from 'zod';
+import { event } from './event.js';
+import { decisionEvents, recordEvents } from './evidence-events.js';
 import * as field from './fields.js';
-
-/** The format of stored events. A change that old readers would misread needs a new number. */
-export const EVENT_VERSION = 1;
 
 const { text, count, time, contentRef: ref } = field;
 
@@ -33,39 +32,19 @@ const callEnd = {
   durationMs: count,
   vendorRequestId: text.nullable(),
   error: z.strictObject({ category: field.errorCategory, status: count.optional() }).optional(),
+  unseen: z.array(field.gapKind.extract(['outside_network', 'bad_record'])).optional(),
+  /** The result is longer than what a model is shown of it. */
+  cut: z.literal(true).optional(),
   /** From the result. */
   ids: field.ids.optional(),
   /** What the provider reported. */
   usage: field.tokenUsage.optional(),
 };
-const callEndContent = { result: ref.optional(), error: ref.optional() };
+const callEndContent = { result: ref.optional(), error: ref.optional(), badRecord: ref.optional() };
 
 const decision = { approvalId: text, digest: text, scope: z.enum(['call', 'run']) };
 const covered = { ...decision, expiresAt: time, toolVersion: text, externalPrincipal: text.nullable() };
 const reason = { reason: ref.optional() };
-
-/** What makes an event part of a chain. */
-export const link = {
-  v: z.literal(EVENT_VERSION),
-  tenant: text,
-  runId: text,
-  seq: z.int().positive(),
-  /** The hash of the event before. */
-  prev: text.nullable(),
-  time,
-  actor: field.actor,
-};
-
-function event<T extends string, D extends z.ZodRawShape, C extends z.ZodRawShape>(type: T, data: D, content: C) {
-  return z.strictObject({
-    ...link,
-    initiator: text,
-    work: text.nullable(),
-    type: z.literal(type),
-    data: z.strictObject(data),
-    content: z.strictObject(content),
-  });
-}
 
 const runEvents = [
   event(
@@ -89,10 +68,31 @@ const runEvents = [
       ancestors: z.array(text),
       message: field.agentMessage.optional(),
       process: field.processFacts.optional(),
+      claims: z.literal(true).optional(),
+      critical: z.literal(true).optional(),
+      /** A criterion's name is a keyed digest, or for a sign-off the role. */
+      tasks: z
+        .array(
+          z.strictObject({
+            name: text,
+            criteria: z.array(z.strictObject({ kind: z.enum(['artifact', 'check', 'signoff']), name: text })),
+          }),
+        )
+        .optional(),
+      /** The run whose writes this one reverses. */
+      undoes: text.optional(),
       /** Keyed digests of the launch's `Idempotency-Key` and body. */
       launch: z.strictObject({ key: text, request: text }).optional(),
     },
-    { input: ref, definition: ref, context: ref.optional(), subjects: ref.optional(), process: ref.optional() },
+    {
+      input: ref,
+      definition: ref,
+      context: ref.optional(),
+      subjects: ref.optional(),
+      process: ref.optional(),
+      tasks: ref.optional(),
+      undoes: ref.optional(),
+    },
   ),
   // Without a code or a signal, the launcher was lost.
   event('process.exited', { code: count.nullable(), signal: text.nullable() }, {}),
@@ -140,6 +140,7 @@ const operationEvents = [
       idempotencyKey: text,
       idempotent: z.boolean(),
       externalPrincipal: text.nullable(),
+      task: text.optional(),
       target: field.target.optional(),
       /** From the arguments. */
       ids: field.ids.optional(),
@@ -207,6 +208,8 @@ const operationEvents = [
       operationId: text,
       childId: text,
       status: z.enum(['completed', 'failed', 'revoked']),
+      /** Set if it is critical, and ended over an open gap. */
+      hadGaps: z.literal(true).optional(),
       message: field.agentMessage,
       echo,
     },
@@ -259,7 +262,11 @@ const approvalEvents = [
       /** The same write, which has succeeded before. */
       earlier: field.operationRef.optional(),
       /** An earlier request for this operation that no longer fits. */
-      replaces: z.strictObject({ approvalId: text, why: z.enum(['changed', 'duplicate', 'edited']) }).optional(),
+      replaces: z
+        .strictObject({ approvalId: text, why: z.enum(['changed', 'duplicate', 'edited', 'target']) })
+        .optional(),
+      /** A keyed digest of the target's state, or else of the preview. The call leaves only while that stands. */
+      seen: text.optional(),
     },
     // `edit` holds an approver's arguments as they gave them, and `input` as the schema made them.
     { input: ref, shown: ref, edit: ref.optional() },
@@ -283,6 +290,8 @@ export const journalEvent = z.discriminatedUnion('type', [
   ...operationEvents,
   ...requestEvents,
   ...approvalEvents,
+  ...recordEvents,
+  ...decisionEvents,
 ]);
 
 export type JournalEvent = z.infer<typeof journalEvent>;

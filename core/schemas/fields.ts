@@ -50,6 +50,7 @@ export const errorCategory = z.enum([
   'redirect',
   'schema',
   'server_error',
+  'target_changed',
   'timeout',
   'tool_error',
   'unexpected',
@@ -111,6 +112,23 @@ export const target = z.strictObject({
 /** What the launcher says of a process. Its paths and arguments are content. */
 export const processFacts = z.strictObject({ pid: count, sha256: z.hash('sha256'), confined: z.boolean() });
 
+export const claimKind = z.enum(['action', 'check', 'source']);
+export const claimVerdict = z.enum(['supported', 'unsupported', 'contradicted', 'stale']);
+export const noteKind = z.enum(['plan', 'conflict', 'uncertainty']);
+export const gapKind = z.enum([
+  'no_outcome',
+  'contradicted',
+  'unobserved_write',
+  'outside_network',
+  'bad_record',
+  'unconfined',
+  'sub_agent',
+  'unavailable_content',
+]);
+
+export type ClaimKind = z.infer<typeof claimKind>;
+export type ClaimVerdict = z.infer<typeof claimVerdict>;
+export type GapKind = z.infer<typeof gapKind>;
 export type Ids = z.infer<typeof ids>;
 export type Target = z.infer<typeof target>;
 export type ContentRef = z.infer<typeof contentRef>;

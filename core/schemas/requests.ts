@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { tasks } from '../definitions/evidence.js';
 import { budgetSettings } from '../definitions/limits.js';
 import { label, name } from '../definitions/schema.js';
 import { duration } from '../duration.js';
@@ -29,8 +30,18 @@ export const launchRequest = z.strictObject({
   purpose: label.optional(),
   tenant: name.optional(),
   grants: z.array(grant).max(limits.grants).optional(),
+  /** In place of the agent's own. */
+  tasks: tasks.optional(),
   stream: z.boolean().optional(),
 });
+
+export const exceptionRequest = z.strictObject({
+  /** The id of a gap or of a criterion, as the report has it. */
+  for: z.string().max(400),
+  reason: reason.regex(/\S/, 'must say why it is acceptable'),
+});
+export const signOffRequest = z.strictObject({ task: name, role: name.optional(), reason: reason.optional() });
+export const undoRequest = z.strictObject({ operation: label.optional(), reason: reason.optional() });
 
 export const messageRequest = z.strictObject({ text: z.string().regex(/\S/, 'must not be empty') });
 export const reasonRequest = z.strictObject({ reason: reason.optional() });
@@ -127,3 +138,6 @@ export type ApprovalsQuery = z.infer<typeof approvalsQuery>;
 export type WritesQuery = z.infer<typeof writesQuery>;
 export type OperationsQuery = z.infer<typeof operationsQuery>;
 export type EventsQuery = z.infer<typeof eventsQuery>;
+export type ExceptionRequest = z.infer<typeof exceptionRequest>;
+export type SignOffRequest = z.infer<typeof signOffRequest>;
+export type UndoRequest = z.infer<typeof undoRequest>;

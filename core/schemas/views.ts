@@ -26,7 +26,7 @@ export const namedActor = actor.extend({ name: text });
 
 const limits = z.object({ steps: z.int(), tokens: z.int(), usd: z.number(), timeMs: z.int(), errors: z.int() });
 /** `usd` leaves out the calls that are `unpriced`. */
-const spending = limits.extend({ unpriced: z.int() });
+export const spending = limits.extend({ unpriced: z.int() });
 
 /** As its launcher reported it. An unconfined process can read every secret, and approve its own calls. */
 export const processView = processFacts.extend({
@@ -100,6 +100,9 @@ export const approvalView = z.object({
   covers: text,
   preview: z.unknown(),
   wayBack: text.nullable(),
+  /** While it is pending: the run's open gaps and its checks that failed or are stale, and the exceptions made so far. */
+  missingEvidence: z.array(text),
+  exceptions: z.array(text),
   /** What the whole tree had spent when it asked, and what this call costs. */
   spent: spending.nullable(),
   usd: z.number().nullable(),

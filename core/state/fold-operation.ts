@@ -31,8 +31,8 @@ export function applyToOperation(run: RunState, event: JournalEvent): void {
       break;
     }
     case 'child.finished': {
-      const { childId, status } = event.data;
-      Object.assign(run.children.get(childId) as Child, { status });
+      const { childId, status, hadGaps } = event.data;
+      Object.assign(run.children.get(childId) as Child, { status, hadGaps });
       move(run, operationOf(run, event), status === 'completed' ? 'succeeded' : 'failed', event.content);
       break;
     }
@@ -57,7 +57,7 @@ export function applyToOperation(run: RunState, event: JournalEvent): void {
     case 'operation.settled': {
       const operation = operationOf(run, event);
       const { result, reason } = event.content;
-      operation.settlement = { actor: event.actor, reason };
+      operation.settlement = { actor: event.actor, time: event.time, reason };
       move(run, operation, event.data.outcome, { result, error: undefined });
       break;
     }
@@ -85,6 +85,8 @@ function open(run: RunState, event: { seq: number; data: OperationFacts; content
       follows,
       ask,
       seq: event.seq,
+      openedAt: run.updatedAt,
+      task: run.evidence.task,
       status: 'waiting',
       calls: [],
       input,
@@ -110,7 +112,7 @@ function move(run: RunState, operation: Operation, status: Operation['status'], 
 
 function prepare(run: RunState, operation: Operation, event: EventOf<'call.prepared'>): void {
   const { approvalId } = event.data;
-  operation.calls.push({ prepared: event.data, startedAt: run.updatedAt });
+  operation.calls.push({ prepared: event.data, seq: event.seq, startedAt: run.updatedAt });
   run.usage.calls++;
   move(run, operation, 'calling', {
     setup: event.content.setup,
@@ -143,6 +145,6 @@ function reconcile(run: RunState, operation: Operation, event: EventOf<'reconcil
   const { finding } = event.data;
   Object.assign(operation.reconcile as object, { finding, evidence: event.content.evidence });
   if (finding !== 'found' || operation.status !== 'unknown') return;
-  operation.settlement = { actor: event.actor };
+  operation.settlement = { actor: event.actor, time: event.time };
   move(run, operation, 'succeeded', { result: event.content.result, error: undefined });
 }

@@ -2,6 +2,7 @@ import type { EndStatus } from '../protocol.js';
 import type { EventOf, JournalEvent } from '../schemas/events.js';
 import { addTo, spentBy } from './charges.js';
 import { applyToApproval } from './fold-approval.js';
+import { applyToEvidence } from './fold-evidence.js';
 import { applyToGateway } from './fold-gateway.js';
 import { abandon, applyToOperation } from './fold-operation.js';
 import { activeMs, type RunState } from './run.js';
@@ -21,6 +22,13 @@ export function begin(start: EventOf<'run.started'>, hash: string): RunState {
     requests: new Map(),
     asks: new Map(),
     listed: new Map(),
+    evidence: {
+      records: new Map(),
+      artifacts: new Map(),
+      documents: new Map(),
+      decisions: [],
+      task: start.data.tasks?.[0]?.name,
+    },
     streaks: new Map(),
     echoes: new Set(),
     messages: [],
@@ -55,6 +63,7 @@ export function apply(run: RunState, event: JournalEvent, hash: string): void {
   applyToApproval(run, event);
   applyToOperation(run, event);
   applyToGateway(run, event);
+  applyToEvidence(run, event);
   applyToStreaks(run, event);
   applyToRun(run, event);
   addTo(run.usage, spentBy(run, event));
@@ -80,6 +89,7 @@ function applyToRun(run: RunState, event: JournalEvent): void {
     case 'budget.reached':
     case 'breaker.tripped':
     case 'journal.diverged':
+    case 'gaps.blocked':
       run.pause = event;
       break;
     case 'run.resumed':

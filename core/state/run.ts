@@ -1,5 +1,6 @@
 import type { EndStatus, Position } from '../protocol.js';
 import type { DataOf, EventOf, OperationFacts } from '../schemas/events.js';
+import type { RecordEvent } from '../schemas/evidence-events.js';
 import {
   type Actor,
   type Amounts,
@@ -15,6 +16,7 @@ import {
 
 export interface Call {
   prepared: DataOf<'call.prepared'>;
+  seq: number;
   startedAt: number;
   finished?: DataOf<'call.finished'>;
   late?: DataOf<'call.late'>;
@@ -53,6 +55,11 @@ export const operationStatuses = [
 export interface Operation extends OperationFacts {
   /** Of its first event. */
   seq: number;
+  openedAt: number;
+  /** The task that the run was at. */
+  task?: string;
+  records?: RecordEvent[];
+  undone?: EventOf<'operation.undone'>;
   status: (typeof operationStatuses)[number];
   calls: Call[];
   input: ContentRef;
@@ -68,7 +75,7 @@ export interface Operation extends OperationFacts {
   retryAt?: number;
   queued?: { cause: QueueCause; queue: string; since: number };
   reconcile?: { tries: number; finding?: DataOf<'reconcile.finished'>['finding']; evidence?: ContentRef };
-  settlement?: { actor: Actor; reason?: ContentRef };
+  settlement?: { actor: Actor; time: string; reason?: ContentRef };
   /** The earlier write whose result this one was given. */
   reused?: OperationRef;
   child?: Child;
@@ -83,6 +90,7 @@ export interface Child {
   ended: boolean;
   /** Set once the parent has taken its result. */
   status?: EndStatus;
+  hadGaps?: true;
 }
 
 export const approvalStatuses = [
@@ -131,6 +139,15 @@ export interface RunState {
   lastWrite?: Operation;
   /** By MCP server: digests of the tools that it had when the run first asked. */
   listed: Map<string, Set<string>>;
+  evidence: {
+    /** By id. A retrieval is also here under each of its documents. */
+    records: Map<string, RecordEvent>;
+    /** The latest of each name. The documents are in the order in which they were last read. */
+    artifacts: Map<string, EventOf<'artifact.recorded'>>;
+    documents: Map<string, { id: string; seq: number }>;
+    decisions: EventOf<'task.signed' | 'exception.granted'>[];
+    task: string | undefined;
+  };
   exit?: DataOf<'process.exited'>;
   messages: { id: string; text: ContentRef }[];
   /** When the wait for a message runs out, while there is one. */
@@ -139,7 +156,7 @@ export interface RunState {
   budget: Budget;
   /** The run's own, without its children's. `unpriced` counts the calls that `nanoUsd` leaves out. */
   usage: Amounts & TokenUsage & { calls: number; unpriced: number };
-  pause?: EventOf<'budget.reached' | 'breaker.tripped' | 'journal.diverged'>;
+  pause?: EventOf<'budget.reached' | 'breaker.tripped' | 'journal.diverged' | 'gaps.blocked'>;
   /** By echo. */
   streaks: Map<string, Streak>;
   echoes: Set<string>;

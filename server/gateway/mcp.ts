@@ -9,6 +9,7 @@ import {
 } from '@modelcontextprotocol/server';
 import { notesOn, problemOf } from '../../activities/channels/model/transcript.js';
 import type { Scene } from '../../activities/channels/scene.js';
+import { briefingOn } from '../../activities/evidence/briefing.js';
 import { scrubText } from '../../activities/gate/scrub.js';
 import { jsonSchemaOf } from '../../core/definitions/schema.js';
 import type { AnyTool, CallProgress } from '../../core/definitions/tool.js';
@@ -45,13 +46,13 @@ export class McpEndpoint {
     return this.handler.fetch(request, { authInfo: { token: '', clientId: runId, scopes: [], extra: { scene } } });
   }
 
-  private serverFor(scene: Scene): Server {
+  private async serverFor(scene: Scene): Promise<Server> {
     const { agent, info, state, toolbox } = scene;
     const instructions =
       'Each call is recorded, and some wait for a person. If one times out, ask again with the same arguments: that joins it.';
     const server = new Server(
       { name: 'ledgerun', version: RUNTIME_VERSION },
-      { capabilities: { tools: {} }, instructions },
+      { capabilities: { tools: {} }, instructions: [instructions, await briefingOn(scene)].join('\n\n').trim() },
     );
     server.setRequestHandler('tools/list', () =>
       this.guarded(async () => {
@@ -136,9 +137,13 @@ async function resultOf({ scene, operation }: Outcome): Promise<CallToolResult> 
   const said = (text: string, isError?: true): CallToolResult => ({ content: [{ type: 'text', text }], isError });
   if (operation?.status === 'unknown') return said(inDoubtMessage(operation), true);
   const problem = operation && (await problemOf(scene, operation));
+  const notes = operation ? await notesOn(scene, operation) : [];
   if (operation?.denial === 'unknown_tool') throw new ProtocolError(INVALID_PARAMS, problem as string);
   if (operation?.status !== 'succeeded')
-    return said(problem ?? (state.end ? ended(state).message : 'The call was not made. Ask again.'), true);
+    return said(
+      [...notes, problem ?? (state.end ? ended(state).message : 'The call was not made. Ask again.')].join('\n'),
+      true,
+    );
 
   const value = await content.readOptional(state.id, operation.result);
   const isObject = typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -151,6 +156,6 @@ async function resultOf({ scene, operation }: Outcome): Promise<CallToolResult> 
     Object.keys(value).every((key) => key === 'content' || key === 'structuredContent') &&
     isCallToolResult(value);
   const result = isMcp ? (value as CallToolResult) : { ...plain, structuredContent: isObject ? value : undefined };
-  const notes = [...(await notesOn(scene, operation)), ...(problem ? [problem] : [])];
+  if (problem) notes.push(problem);
   return notes.length > 0 ? { content: [...said(notes.join('\n')).content, ...result.content] } : result;
 }

@@ -1,7 +1,7 @@
-import { resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { type Credential, modelApiOf } from '../../core/definitions/credential.js';
 import { LedgerunError } from '../../core/errors.js';
+import { leftGaps, openGaps } from '../../core/evidence/gaps.js';
 import { limits } from '../../core/limits.js';
 import { WAKE_ON_END } from '../../core/protocol.js';
 import type { DataOf } from '../../core/schemas/events.js';
@@ -25,13 +25,10 @@ const PROVIDER_VARIABLES = {
 export async function processSetup(context: Context, agent: string | undefined): Promise<ProcessSetup> {
   const { catalog, privatePaths, parent } = context;
   const sources = catalog.credentials.map(({ secret }) => secret);
-  const files = sources.flatMap((source) =>
-    'file' in source ? [source.file] : 'command' in source ? (source.hide ?? []) : [],
-  );
   return {
     agent: externalAgent(context, agent).agent.name,
     secrets: sources.flatMap((source) => ('env' in source ? [source.env] : [])),
-    hidden: parent ? [] : [...privatePaths.hidden, ...files.map((file) => resolve(file))],
+    hidden: parent ? [] : privatePaths.hidden,
     readOnly: parent ? [] : privatePaths.readOnly,
     nested: parent !== undefined,
   };
@@ -117,7 +114,11 @@ function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'proc
       ? 'lost its launcher'
       : `exited with ${exit.code}`;
   if (!run.state.end) {
-    if (exit.code === 0) run.append('run.completed', {}, {});
+    // Nothing is left to wait for an exception.
+    const gaps = exit.code === 0 && run.state.start.data.critical ? openGaps(run.state).length : 0;
+    if (gaps > 0)
+      run.append('run.failed', {}, { error: run.store(`The process is critical, and exited over ${gaps} open gaps.`) });
+    else if (exit.code === 0) run.append('run.completed', {}, {});
     else run.append('run.failed', {}, { error: run.store(`The process ${how}.`) });
     run.enqueue({ kind: 'signal', name: 'wake', wake: { on: WAKE_ON_END } });
   }
@@ -128,6 +129,7 @@ function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'proc
     operationId: message.task,
     childId: run.state.id,
     status: run.state.end?.status ?? 'failed',
+    hadGaps: leftGaps(run.state),
     message: reply,
   };
   transaction.run(message.sender.runId).append('child.finished', data, {});

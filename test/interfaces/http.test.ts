@@ -27,6 +27,8 @@ test('every route is described, wants a token, and shows another tenant nothing'
   const bodies = {
     messages: { text: 'Hi.' },
     approve: { digest: approval.digest },
+    exceptions: { for: 'gap', reason: 'Fine.' },
+    signoffs: { task: 'task' },
     exit: { code: 0, signal: null },
     settle: { outcome: 'failed', reason: 'Seen.' },
   };

@@ -1,5 +1,5 @@
 import { type AdminData, type AdminEvent, adminEvent } from '../../core/schemas/admin-events.js';
-import { EVENT_VERSION } from '../../core/schemas/events.js';
+import { EVENT_VERSION } from '../../core/schemas/event.js';
 import type { Actor } from '../../core/schemas/fields.js';
 import { openEvent, sealLink } from './chain.js';
 import type { Transaction } from './transaction.js';

@@ -1,5 +1,6 @@
 import { LedgerunError } from '../../core/errors.js';
-import { EVENT_VERSION, type JournalEvent, journalEvent } from '../../core/schemas/events.js';
+import { EVENT_VERSION } from '../../core/schemas/event.js';
+import { type JournalEvent, journalEvent } from '../../core/schemas/events.js';
 import { canonical, sha256 } from '../keys/crypto.js';
 import type { Keyring } from '../keys/keyring.js';
 import type { EventRow } from '../store/tables.js';

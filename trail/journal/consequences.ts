@@ -1,9 +1,12 @@
 import type { JournalEvent } from '../../core/schemas/events.js';
 import { shared, sharedCharges } from '../../core/state/charges.js';
 import { type Call, callOf, isResolved, type Operation, type RunState, waitsOf } from '../../core/state/run.js';
+import { unblock } from '../acts/gaps.js';
 import { revoke } from '../acts/revoke.js';
 import { RUNTIME, type RunWriter } from './run-writer.js';
 import type { Transaction } from './transaction.js';
+
+const CLOSES_GAPS = new Set(['exception.granted', 'operation.settled', 'call.late', 'reconcile.finished']);
 
 /**
  * What an event means beyond its own run, done in the same commit: it moves shared meters, frees what others
@@ -21,6 +24,7 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   const write = operation?.calls[0]?.prepared.write;
   if (write) transaction.writes.touch(write.fingerprint);
   if (operation && endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operation.operationId));
+  if (state.start.data.critical && CLOSES_GAPS.has(event.type)) await unblock(transaction, run);
   if (event === state.end?.event) await afterEnd(transaction, run, event);
   const [parent] = state.start.data.ancestors;
   if (parent) tellParent(transaction.run(parent), state, event);

@@ -74,6 +74,11 @@ export class Journal {
     });
   }
 
+  /** Several runs, as they were at one moment. */
+  readAll<T>(runIds: string[], pick: (states: RunState[]) => T): Promise<T> {
+    return this.join(this.reads, { runs: runIds }, (runs) => pick(runIds.map((id) => found(id, runs.get(id)).state)));
+  }
+
   /**
    * A run that has reached `at`, usually without a query, or nothing if the journal lacks that position.
    * What lies beyond `at` may be stale or uncommitted: decide on it only inside `write`.

@@ -1,11 +1,6 @@
 import type { Position } from '../../core/protocol.js';
-import {
-  type DataOf,
-  EVENT_VERSION,
-  type EventOf,
-  type EventType,
-  type JournalEvent,
-} from '../../core/schemas/events.js';
+import { EVENT_VERSION } from '../../core/schemas/event.js';
+import type { DataOf, EventOf, EventType, JournalEvent } from '../../core/schemas/events.js';
 import type { Actor, ContentRef } from '../../core/schemas/fields.js';
 import { apply, begin } from '../../core/state/fold.js';
 import { headOf, type RunState } from '../../core/state/run.js';

@@ -11,6 +11,11 @@ export function digestOfValue(digest: TenantDigest, purpose: string, value: unkn
   return digest(purpose, JSON.stringify(value, sortedKeys) ?? '');
 }
 
+/** Stands in the journal for the name of an artifact, a document, a check or a target. */
+export function nameDigest(digest: TenantDigest, name: string): string {
+  return digest('name', name).slice(0, 32);
+}
+
 export class TenantKeys {
   private readonly keys = new Map<string, DataKey>();
 

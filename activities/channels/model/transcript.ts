@@ -6,6 +6,7 @@ import { type StoredReply, type ToolCallPart, toolCallsOf } from '../../../core/
 import type { ContentRef } from '../../../core/schemas/fields.js';
 import { type Message, type Part, type RunInput, toMessages, userMessage } from '../../../core/schemas/messages.js';
 import type { Operation } from '../../../core/state/run.js';
+import { citableIn } from '../../evidence/briefing.js';
 import type { Scene } from '../scene.js';
 import { filesOf, tokensAtMost } from './bound.js';
 import { assistantMessages } from './reply.js';
@@ -93,9 +94,11 @@ export async function problemOf({ state, content }: Source, operation: Operation
   return reason ? `${message} Reason: ${reason}` : message;
 }
 
-/** What the caller must know, if a result is not that of the call as it was asked for. */
-export async function notesOn({ state, content }: Source, { input, edit, reused }: Operation): Promise<string[]> {
+/** What the caller is told besides a result: how to cite it, and if it is not that of the call as it was asked for. */
+export async function notesOn(source: Source, operation: Operation): Promise<string[]> {
+  const [{ state, content }, { input, edit, reused }] = [source, operation];
   return [
+    await citableIn(source, operation),
     edit && `A person changed the arguments to ${cut(await content.readJson(state.id, input), limits.errorChars)}.`,
     reused && 'This was done before, so it was not done again. What follows is the result from then.',
   ].filter((note) => note !== undefined);

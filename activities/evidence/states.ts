@@ -1,0 +1,56 @@
+import { isUtf8 } from 'node:buffer';
+import { createTwoFilesPatch } from 'diff';
+import { cut, sortedKeys } from '../../core/json.js';
+import { limits } from '../../core/limits.js';
+import { sha256 } from '../../trail/keys/crypto.js';
+import { scrubText } from '../gate/scrub.js';
+
+/** A target's state, so that it can be compared, shown and given back. */
+export interface State {
+  kind: 'absent' | 'text' | 'bytes' | 'json';
+  bytes: Buffer;
+  /** Null if the target does not exist. */
+  sha256: string | null;
+}
+
+export interface KeptState {
+  kind: State['kind'];
+  base64: string;
+}
+
+const DIFF_BYTES = 2 ** 21;
+const DIFF_EDITS = 1000;
+
+/** Nothing, if it was not observed. */
+export function stateOf(value: unknown): State | undefined {
+  if (value === undefined) return undefined;
+  if (value === null) return { kind: 'absent', bytes: Buffer.alloc(0), sha256: null };
+  const kind = typeof value === 'string' ? 'text' : value instanceof Uint8Array ? 'bytes' : 'json';
+  const bytes = Buffer.from(kind === 'json' ? `${JSON.stringify(value, sortedKeys, 2)}\n` : (value as string));
+  return { kind, bytes, sha256: sha256(bytes) };
+}
+
+/** Nothing, if it is too large or holds a secret. Giving back less than all of it would damage the target. */
+export function keep({ kind, bytes }: State): KeptState | undefined {
+  if (bytes.length > limits.stateBytes) return undefined;
+  const text = bytes.toString('latin1');
+  return scrubText(text) === text ? { kind, base64: bytes.toString('base64') } : undefined;
+}
+
+export function restore({ kind, base64 }: KeptState): unknown {
+  const bytes = Buffer.from(base64, 'base64');
+  if (kind === 'absent') return null;
+  return kind === 'bytes' ? bytes : kind === 'text' ? bytes.toString() : JSON.parse(bytes.toString());
+}
+
+/** A unified diff, where both are text and it is small. */
+export function diffOf(before: State | undefined, after: State | undefined): string | null {
+  const isText = (state: State | undefined): state is State =>
+    state !== undefined && state.bytes.length <= DIFF_BYTES && isUtf8(state.bytes) && !state.bytes.includes(0);
+  if (!isText(before) || !isText(after)) return null;
+  // Before the diff, which could cut a secret of several lines in two.
+  const [from, to] = [before, after].map(({ bytes }) => scrubText(bytes.toString())) as [string, string];
+  const patch = createTwoFilesPatch('', '', from, to, '', '', { maxEditLength: DIFF_EDITS, context: 3 });
+  const start = patch?.indexOf('\n@@') ?? -1;
+  return patch && start >= 0 ? cut(patch.slice(start + 1).trimEnd(), limits.previewChars / 2) : null;
+}

@@ -1,0 +1,103 @@
+import { isUtf8 } from 'node:buffer';
+import { readdir, stat } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { z } from 'zod';
+import { type AnyTool, defineTool, type Look } from '../../core/definitions/tool.js';
+import { ToolError } from '../../core/errors.js';
+import { sha256 } from '../../trail/keys/crypto.js';
+import { type Folder, readBytes } from './folder.js';
+
+const SOURCE = 'workspace';
+const READ_CHARS = 50_000;
+const MAX_MATCHES = 200;
+const MAX_FILES = 50_000;
+const LINE_CHARS = 300;
+
+export const pathField = z.string().min(1).max(4096).describe('From the top of the workspace.');
+
+export function readingTools(folderOf: (run: Look) => Folder): AnyTool[] {
+  const read = defineTool({
+    name: 'read_file',
+    description: 'Read a text file, or some of its lines.',
+    input: z.object({
+      path: pathField,
+      from: z.int().positive().optional().describe('The first line, from 1.'),
+      lines: z.int().positive().optional(),
+    }),
+    effect: 'read',
+    async run({ path, from = 1, lines: count = Number.POSITIVE_INFINITY }, ctx) {
+      const file = folderOf(ctx).locate(path);
+      const bytes = await readBytes(file);
+      if (!bytes) throw new ToolError(`There is no file ${path}.`);
+      if (!isText(bytes)) throw new ToolError(`${path} is not UTF-8 text.`);
+      const all = bytes.toString();
+      const lines = all.split(/(?<=\n)/);
+      const text = lines
+        .slice(from - 1, from - 1 + count)
+        .join('')
+        .slice(0, READ_CHARS)
+        .toWellFormed();
+      const whole = text.length === all.length;
+      ctx.retrieval({ source: SOURCE, documents: [{ name: file.name, version: sha256(bytes), text, whole }] });
+      return whole ? text : `${text}\n[lines ${from} to ${from - 1 + text.split(/(?<=\n)/).length} of ${lines.length}]`;
+    },
+  });
+
+  const search = defineTool({
+    name: 'search_files',
+    description: 'Find the lines that hold a text, whatever its case. Without a text, list the files.',
+    input: z.object({ text: z.string().min(1).optional(), path: pathField.optional() }),
+    effect: 'read',
+    async run({ text, path = '.' }, ctx) {
+      const folder = folderOf(ctx);
+      const documents: { name: string; version: string; text: string }[] = [];
+      const found: string[] = [];
+      let files = 0;
+      for await (const file of filesUnder(folder, folder.locate(path).path)) {
+        ctx.signal.throwIfAborted();
+        if (found.length >= MAX_MATCHES || ++files > MAX_FILES) {
+          found.push('[There is more. Search in a narrower path.]');
+          break;
+        }
+        if (text === undefined) found.push(file.name);
+        const bytes = text === undefined ? null : await readBytes(file).catch(() => null);
+        const lines =
+          bytes && isText(bytes) ? matches(bytes.toString(), text as string).slice(0, MAX_MATCHES - found.length) : [];
+        if (!bytes || lines.length === 0) continue;
+        found.push(...lines.map(([number, line]) => `${file.name}:${number}: ${line}`));
+        documents.push({ name: file.name, version: sha256(bytes), text: lines.map(([, line]) => line).join('\n…\n') });
+      }
+      if (text !== undefined) ctx.retrieval({ source: SOURCE, query: text, documents });
+      return found.join('\n') || 'Nothing was found.';
+    },
+  });
+  return [read, search];
+}
+
+/** Follows no link, and passes over installed packages unless the search begins in them. */
+export async function* filesUnder(folder: Folder, path: string): AsyncGenerator<{ path: string; name: string }> {
+  const stats = await stat(path).catch(() => undefined);
+  if (!stats) throw new ToolError(`There is no ${relative(folder.root, path)}.`);
+  if (stats.isFile()) yield { path, name: relative(folder.root, path) };
+  const entries = stats.isDirectory() ? await readdir(path, { withFileTypes: true }).catch(() => []) : [];
+  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    const child = join(path, entry.name);
+    if (entry.name === 'node_modules' || folder.isHidden(child)) continue;
+    if (entry.isDirectory()) yield* filesUnder(folder, child);
+    else if (entry.isFile()) yield { path: child, name: relative(folder.root, child) };
+  }
+}
+
+export function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
+function matches(all: string, text: string): [number: number, line: string][] {
+  const wanted = text.toLowerCase();
+  if (!all.toLowerCase().includes(wanted)) return [];
+  return all.split(/\r?\n/).flatMap((line, index): [number, string][] => {
+    const at = line.toLowerCase().indexOf(wanted);
+    const from = Math.max(0, at - LINE_CHARS / 2);
+    return at < 0 ? [] : [[index + 1, line.slice(from, from + LINE_CHARS).toWellFormed()]];
+  });
+}

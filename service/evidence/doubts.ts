@@ -1,0 +1,46 @@
+import { openGaps } from '../../core/evidence/gaps.js';
+import { type Check, Ledger } from '../../core/evidence/ledger.js';
+import { checkStatus } from '../../core/evidence/verdicts.js';
+import type { EventOf } from '../../core/schemas/events.js';
+import type { ApprovalView } from '../../core/schemas/views.js';
+import type { RunState } from '../../core/state/run.js';
+import type { Context } from '../context.js';
+
+/** What an approver should know of the run's evidence so far. */
+export interface Doubts {
+  gaps: string[];
+  checks: { check: Check; status: string }[];
+  exceptions: EventOf<'exception.granted'>[];
+}
+
+const LISTED = 20;
+
+export function doubtsOf(run: RunState): Doubts {
+  const ledger = new Ledger([run]);
+  const checks = [...ledger.checks.values()].map((check) => ({ check, status: checkStatus(ledger, check) }));
+  return {
+    gaps: openGaps(run).map(({ why }) => why),
+    checks: checks.filter(({ status }) => status !== 'passed'),
+    exceptions: run.evidence.decisions.filter((event) => event.type === 'exception.granted'),
+  };
+}
+
+export async function describeDoubts(
+  { trail }: Context,
+  doubts: Doubts | undefined,
+): Promise<Pick<ApprovalView, 'missingEvidence' | 'exceptions'>> {
+  const { content, identities } = trail;
+  const { gaps = [], checks = [], exceptions = [] } = doubts ?? {};
+  const unmet = checks.slice(0, LISTED).map(async ({ check, status }) => {
+    const { name } = await content.read<{ name: string }>(check.runId, check.content.record);
+    return `The check ${name} ${status === 'stale' ? 'ran on an older version' : 'failed'}.`;
+  });
+  const accepted = exceptions.slice(-LISTED).map(async ({ runId, actor, data, content: refs }) => {
+    const subject = 'gap' in data.for ? data.for.gap : `a criterion of ${data.for.task}`;
+    return `${(await identities.name(actor)).name} accepted ${subject}: ${await content.read<string>(runId, refs.reason)}`;
+  });
+  const counts = new Map<string, number>();
+  for (const why of gaps) counts.set(why, (counts.get(why) ?? 0) + 1);
+  const open = [...counts].map(([why, count]) => (count > 1 ? `${why} (${count} times)` : why));
+  return { missingEvidence: [...(await Promise.all(unmet)), ...open], exceptions: await Promise.all(accepted) };
+}

@@ -1,0 +1,47 @@
+import { evidenceRefs } from '../../core/evidence/gaps.js';
+import type { Reader } from '../../core/report/reader.js';
+import { reportOn } from '../../core/report/report.js';
+import type { Actor } from '../../core/schemas/fields.js';
+import type { Report } from '../../core/schemas/report.js';
+import type { NamedActor } from '../../core/schemas/views.js';
+import type { RunState } from '../../core/state/run.js';
+import { type Context, readTree } from '../context.js';
+
+/** A busy run can add a little between two looks. After this many, the report says what it lacks. */
+const ROUNDS = 4;
+
+/** The report is a pure function of the events. This runs it to learn what content it wants, fetches that, and runs it again. */
+export async function getReport(context: Context, runId: string): Promise<Report> {
+  const { content, identities } = context.trail;
+  const found = new Map<string, string | undefined>();
+  const names = new Map<string, NamedActor>();
+  const lost = new Map<string, Set<string>>();
+  for (let round = 1; ; round++) {
+    const [wanted, unnamed] = [new Map<string, Set<string>>(), new Map<string, Actor>()];
+    const want = (id: string, digest: string): void => {
+      if (!found.has(digest)) wanted.set(id, (wanted.get(id) ?? new Set()).add(digest));
+    };
+    const reader: Reader = {
+      json(id, ref) {
+        if (ref) want(id, ref.digest);
+        return ref && found.get(ref.digest);
+      },
+      name(actor) {
+        if (!names.has(actor.id)) unnamed.set(actor.id, actor);
+        return names.get(actor.id) ?? { ...actor, name: actor.id };
+      },
+    };
+    const report = await readTree(context, runId, (runs: RunState[]) => {
+      if (round === 1) for (const run of runs) for (const digest of evidenceRefs(run)) want(run.id, digest);
+      return reportOn(runs, reader, lost, Date.now());
+    });
+    if (wanted.size + unnamed.size === 0 || round === ROUNDS) return report;
+
+    for (const [id, actor] of unnamed) names.set(id, await identities.name(actor));
+    for (const [id, digests] of wanted) {
+      const salvaged = await content.salvage(id, [...digests]);
+      for (const digest of digests) found.set(digest, salvaged.found.get(digest));
+      lost.set(id, new Set([...(lost.get(id) ?? []), ...salvaged.lost]));
+    }
+  }
+}
