@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { LedgerunError } from '../core/errors.js';
 import { bubblewrap } from './sandbox/bubblewrap.js';
 import { seatbelt } from './sandbox/seatbelt.js';
@@ -13,7 +14,7 @@ export function sandbox(walls: Walls): Sandbox {
     ...walls,
     cwd: realpathSync(walls.cwd),
     readable: walls.readable && [...walls.readable, ...real(walls.readable)],
-    hidden: real(walls.hidden),
+    hidden: [...new Set([...real(walls.hidden), ...walls.hidden.map(placeOf)])],
     readOnly: real(walls.readOnly),
     writable: real(walls.writable),
   };
@@ -23,4 +24,10 @@ export function sandbox(walls: Walls): Sandbox {
   if (process.platform === 'linux') return bubblewrap(resolved);
   if (process.platform === 'darwin') return seatbelt(resolved);
   throw new LedgerunError('setup', `There is no sandbox for ${process.platform}. Use Linux or macOS.`);
+}
+
+/** Where a name stands, be it a link or still to be made: what it leads to can change at any time. */
+function placeOf(path: string): string {
+  const above = dirname(path);
+  return existsSync(above) ? join(realpathSync(above), basename(path)) : placeOf(above);
 }

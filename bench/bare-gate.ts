@@ -2,17 +2,8 @@
 import { join } from 'node:path';
 import { defineAgent, defineTool } from 'ledgerun';
 import { z } from 'zod';
-import { sceneOf } from '../dist/activities/channels/scene.js';
-import { toolIntent } from '../dist/activities/channels/tool.js';
-import { Toolbox } from '../dist/activities/toolbox.js';
-import { definedBy } from '../dist/trail/acts/start.js';
-import { catalogOf, type Listed } from '../dist/trail/catalog.js';
-import { newId } from '../dist/trail/ids.js';
-import type { Run } from '../dist/trail/journal/run-cache.js';
 import { Trail } from '../dist/trail/trail.js';
-import { Cleanup } from '../dist/worker/cleanup.js';
-import { openGate } from '../dist/worker/gate.js';
-import { createLog } from '../dist/worker/log.js';
+import { bareRuns } from './bare-runs.js';
 import { resultOf, serveWorkloads } from './workloads.js';
 
 export interface Steps {
@@ -30,27 +21,13 @@ const run = ({ step }: { step: number }): string => {
 };
 const common = { description: 'A step.', input: z.object({ step: z.number() }), approval: 'none', run } as const;
 const tools = [defineTool({ ...common, name: 'read', effect: 'read' }), defineTool({ ...common, name: 'write' })];
-const catalog = catalogOf({ agents: [defineAgent({ name: 'bench', workflow: 'none', tools })] });
-const listed = catalog.agents.get('bench') as Listed;
 const trail = await Trail.open({ database, keyFile: join(folder, 'keys.json') });
-const stage = { trail, catalog, toolbox: new Toolbox(trail), privatePaths: { hidden: [], readOnly: [] } };
-const { gate } = await openGate(stage, createLog('error'), new Cleanup());
+const { begin } = await bareRuns(trail, { agents: [defineAgent({ name: 'bench', workflow: 'none', tools })] });
 
-async function oneRun({ steps, tool: name }: Steps): Promise<void> {
-  const runId = newId('run');
-  const data = { ...definedBy(listed), labels: {}, subjects: [], purpose: null, workSuppliedBy: null, ancestors: [] };
-  const identity = { tenant: 'default', runId, initiator: 'bench', work: null };
-  const values = { input: 'Go.', definition: listed.definition };
-  let at = await trail.journal.transact(
-    { runs: [runId], fresh: runId },
-    (transaction) => transaction.start(identity, { kind: 'service', id: 'bench' }, data, values).head,
-  );
-  for (let step = 1; step <= steps; step++) {
-    const run = (await trail.journal.reach(runId, at)) as Run;
-    const intent = toolIntent(await sceneOf(stage, run), { name, text: JSON.stringify({ step }) });
-    ({ at } = await gate.attempt(run, { runId, at, step: String(step), attempt: 1 }, intent));
-  }
-  await trail.journal.write(runId, (run) => run.append('run.completed', {}, {}));
+async function oneRun({ steps, tool }: Steps): Promise<void> {
+  const run = await begin();
+  for (let step = 1; step <= steps; step++) await run.call(step, tool, { step });
+  await run.complete();
 }
 
 serveWorkloads(async (workload: Steps) => {

@@ -34,6 +34,24 @@ const SUCCESS = /^(2\d\d\b.*|ok|success(ful)?|succeeded|completed?|created)$/i;
 // An "error" or a 500 says nothing of what was done.
 const FAILURE = /^(4(?!08|09)\d\d\b.*|denied|rejected|declined|forbidden|unauthorized)$/i;
 
+const statusOf = ({ status = '' }: LogEntry): number => Number.parseInt(status, 10);
+const isSame = (entry: LogEntry, call: SentView): boolean =>
+  statusOf(entry) === call.status || (SUCCESS.test(entry.status ?? '') && call.ending === 'succeeded');
+const mayBe = (entry: LogEntry, call: SentView): boolean =>
+  call.status === null && (call.ending !== 'succeeded' || !FAILURE.test(entry.status ?? ''));
+const isNoOther = (entry: LogEntry, call: SentView): boolean =>
+  Number.isNaN(statusOf(entry)) && !(SUCCESS.test(entry.status ?? '') && call.status !== null);
+
+/** The attempts at one write share a key, so their statuses tell which line is whose. */
+const PASSES = [
+  ['requestId', () => true],
+  ['callId', isSame],
+  ['callId', () => true],
+  ['key', isSame],
+  ['key', mayBe],
+  ['key', isNoOther],
+] as const;
+
 /** Joins a log to our calls by ids alone. Time never makes a match. */
 export function crosscheck(entries: LogEntry[], all: SentView[], account?: string): Crosscheck {
   const calls = all.filter(
@@ -58,7 +76,7 @@ export function crosscheck(entries: LogEntry[], all: SentView[], account?: strin
     matches,
     foreign,
     missing,
-    settles: settlements(matches, calls),
+    settles: settlements(matches, calls, entries),
     readsLeftOut: absent.length - missing.length,
   };
 }
@@ -73,13 +91,13 @@ function join(entries: LogEntry[], calls: SentView[]): Pick<Crosscheck, 'matches
   const taken = new Set<SentView>();
   const byRequestId = new Map<string | undefined, Match>();
   // The surest id goes first, so that a weaker one cannot take its call.
-  for (const by of ['requestId', 'callId', 'key'] as const) {
+  for (const [by, isAlike] of PASSES) {
     for (const entry of entries) {
       if (found.has(entry)) continue;
       // A vendor may log one request on several lines.
       const twin = entry.requestId && byRequestId.get(entry.requestId);
       const isFree = (call: SentView): boolean =>
-        !taken.has(call) && (by === 'requestId' || !entry.requestId || !call.vendorRequestId);
+        !taken.has(call) && isAlike(entry, call) && (by === 'requestId' || !entry.requestId || !call.vendorRequestId);
       const call = twin ? twin.call : index[by].get(entry[by] ?? '')?.find(isFree);
       if (!call) continue;
       found.set(entry, { entry, call, by: twin ? twin.by : by });
@@ -99,7 +117,8 @@ function join(entries: LogEntry[], calls: SentView[]): Pick<Crosscheck, 'matches
 }
 
 /** One success settles an operation. A failure does so only if the log shows every attempt in doubt to have failed. */
-function settlements(matches: Match[], calls: SentView[]): Crosscheck['settles'] {
+function settlements(matches: Match[], calls: SentView[], entries: LogEntry[]): Crosscheck['settles'] {
+  const succeeded = new Set(entries.filter(({ status = '' }) => SUCCESS.test(status)).map(({ key }) => key));
   const isOpen = ({ operationStatus, effect, ending }: SentView): boolean =>
     operationStatus === 'unknown' && effect !== 'read' && (ending === 'perhaps-executed' || ending === null);
   const byCall = new Map(matches.map((match) => [match.call, match]));
@@ -107,7 +126,9 @@ function settlements(matches: Match[], calls: SentView[]): Crosscheck['settles']
     const seen = attempts.flatMap((call) => byCall.get(call) ?? []);
     const success = seen.find(({ entry }) => SUCCESS.test(entry.status ?? ''));
     if (success) return [{ ...success, outcome: 'succeeded' }];
-    const failed = seen.length === attempts.length && seen.every(({ entry }) => FAILURE.test(entry.status ?? ''));
+    const failed =
+      seen.length === attempts.length &&
+      seen.every(({ entry }) => FAILURE.test(entry.status ?? '') && !(entry.key && succeeded.has(entry.key)));
     return seen.slice(0, 1).map((match) => ({ ...match, outcome: failed ? 'failed' : null }));
   });
 }

@@ -22,7 +22,8 @@ export function resumeRun(context: Context, runId: string, request: ResumeReques
     const tenantBudget = request.tenantBudget && withSettings({}, request.tenantBudget);
     if (tenantBudget || raised(run.state.budget, budget).length > 0) requireRole(caller, 'budget', 'Raising a budget');
     if (pause?.type === 'breaker.tripped') requireRole(caller, 'approver', 'Resuming after a breaker');
-    if (pause?.type === 'journal.diverged') throw new LedgerunError('conflict', describePause(pause));
+    if (pause?.type === 'journal.diverged' || pause?.type === 'gaps.blocked')
+      throw new LedgerunError('conflict', describePause(pause));
     if (!pause && !request.budget && !tenantBudget) {
       throw new LedgerunError(
         'conflict',

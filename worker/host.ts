@@ -63,7 +63,7 @@ export async function startHost(
     cleanup.add(async () => {
       closing.abort();
       await listener.close();
-      await asks.idle();
+      await asks.close();
     });
   }
   return { trail, temporal, engine };

@@ -41,11 +41,10 @@ export class McpChannel {
   /** The first list that a run sees is journaled. Whatever differs from it later is gated as irreversible. */
   async tools(run: RunInfo, state: RunState | undefined, fresh: boolean): Promise<AnyTool[]> {
     const { name: server, only } = this.options;
-    const listed = (await this.list(run, fresh || !state?.listed.has(server), state)).filter(
-      ({ name }) => only?.includes(name) ?? true,
-    );
+    const answered = await this.list(run, fresh || !state?.listed.has(server), state);
+    const listed = (answered ?? []).filter(({ name }) => only?.includes(name) ?? true);
     let first = state?.listed.get(server);
-    if (state && !first && listed.length > 0) {
+    if (state && !first && answered) {
       first = await this.trail.journal.write(state.id, (writer) => {
         if (!writer.state.listed.has(server))
           writer.append('tools.listed', { server, tools: listed.map(digestOf) }, {});
@@ -85,11 +84,11 @@ export class McpChannel {
     this.connections.clear();
   }
 
-  private async list(run: RunInfo, fresh: boolean, state: RunState | undefined): Promise<McpTool[]> {
+  private async list(run: RunInfo, fresh: boolean, state: RunState | undefined): Promise<McpTool[] | undefined> {
     const { name, credential } = this.options;
     const known = this.lastKnown.get(run.tenant);
-    if (credential?.agents?.includes(run.agent) === false) return [];
-    if (state?.end || (credential && (await isLocked(this.trail.queries, credential.name)))) return known ?? [];
+    if (credential?.agents?.includes(run.agent) === false) return undefined;
+    if (state?.end || (credential && (await isLocked(this.trail.queries, credential.name)))) return known;
     try {
       const connection = await this.connect(run);
       // A session that the server has forgotten fails once.

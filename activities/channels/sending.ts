@@ -36,7 +36,7 @@ export function sendingOf(
     request ? valueIn({ body: bytesOf(JSON.parse(json)) ?? Buffer.alloc(0) }) : JSON.parse(json);
   const { send, preview } = witness(
     { scene, tool, args, known, digest, look },
-    proxied?.send ?? callOf(scene, tool, args),
+    proxied?.send ?? callOf(scene, tool, args, known),
   );
   return Object.assign({}, proxied, {
     target: targetOf(tool, request),
@@ -59,7 +59,7 @@ export function lookOf(
   return { operationId, signal, fetch: unwatched(fetch), privatePaths: scene.privatePaths, ...scene.info };
 }
 
-function callOf(scene: Scene, tool: AnyTool, args: unknown): Witnessed {
+function callOf(scene: Scene, tool: AnyTool, args: unknown, known: Operation | undefined): Witnessed {
   const { info, agent, toolbox } = scene;
   const { channel } = tool;
   switch (channel?.kind) {
@@ -79,7 +79,12 @@ function callOf(scene: Scene, tool: AnyTool, args: unknown): Witnessed {
         }));
     default:
       return async (call, { recording }) => {
-        const { fetch, sent } = new Requests(scene, tool, { operationId: call.operationId, call, signal: call.signal });
+        const earlier = known?.calls.flatMap(({ requests = [] }) => requests) ?? [];
+        const { fetch, sent } = new Requests(scene, tool, {
+          operationId: call.operationId,
+          call: { earlier, ...call },
+          signal: call.signal,
+        });
         const own = { fetch: unwatched(fetch), progress: unwatched(call.progress), privatePaths: scene.privatePaths };
         const network = { used: false };
         const result = await watched(network, () =>

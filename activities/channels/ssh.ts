@@ -80,7 +80,7 @@ async function connect(
   let isStranger = false;
   client.on('error', () => {});
   try {
-    const secret = await secretOf(credential, run);
+    const secret = await secretOf(credential, run, signal);
     signal.throwIfAborted();
     const types = pinned.flatMap(([, type]) => (type === 'ssh-rsa' ? ['rsa-sha2-512', 'rsa-sha2-256'] : [type]));
     const settings: ConnectConfig = {

@@ -10,6 +10,8 @@ const SECRET_VALUE = /^(?=.*\d)(?=.*[a-z])\S{16,}$/i;
 const URL_LOGIN = /^[\w+]+:\/\/[^:@/]*(:([^@/]+)@)/;
 const SCRUBBED = '[secret]';
 const MIN_CHARS = 6;
+/** What the JSON writers of Go, .NET and Java's Gson turn into `\uXXXX`. */
+const ESCAPED = [/[&<>]/g, /[+&<>']/g, /[=&<>']/g, /[+=&<>']/g];
 
 let fromEnvironment: Replacement[] = [];
 /** The secrets of credentials, also for a while after they were rotated. Each use renews one. */
@@ -48,13 +50,16 @@ export function learnSecret(secret: string): void {
   // The password of `user:password`, and the lines of a private key, are secret alone.
   const parts = secret.includes('\n')
     ? (secret.match(/^[\w+/=]{40,}/gm) ?? [])
-    : (secret.match(/(?<=^[^:]*:).{12,}|^.{16,}(?=:$)/g) ?? []);
+    : (secret.match(/(?<=^[^:]*:).{6,}|^.{16,}(?=:$)/g) ?? []);
   const forms = [secret, ...parts].flatMap((text) => [
     text,
     Buffer.from(text).toString('latin1'),
     encodeURIComponent(text.toWellFormed()),
     JSON.stringify(text).slice(1, -1),
     text.replaceAll('/', '\\/'),
+    ...ESCAPED.flatMap((characters) =>
+      [false, true].map((upper) => text.replace(characters, (one) => unicodeEscape(one, upper))),
+    ),
     Buffer.from(text).toString('base64').replace(/=+$/, ''),
   ]);
   // Digits can stand in JSON without quotes.
@@ -75,6 +80,11 @@ export function learnEnvironment(): void {
     }
   }
   collect();
+}
+
+function unicodeEscape(character: string, upper: boolean): string {
+  const hex = character.charCodeAt(0).toString(16).padStart(4, '0');
+  return `\\u${upper ? hex.toUpperCase() : hex}`;
 }
 
 function collect(): void {

@@ -25,7 +25,11 @@ const DEFAULT_TTL = '5m';
 const printed = new LRUCache<string, Promise<string>>({ max: 10_000, ttl: 1 });
 
 /** Only a channel that is about to send asks for this. */
-export async function secretOf({ name, secret: source }: Credential, run: RunInfo): Promise<Secret> {
+export async function secretOf(
+  { name, secret: source }: Credential,
+  run: RunInfo,
+  signal?: AbortSignal,
+): Promise<Secret> {
   const key = `${name}\n${run.runId}`;
   const wasCached = printed.has(key);
   try {
@@ -35,7 +39,7 @@ export async function secretOf({ name, secret: source }: Credential, run: RunInf
         : 'command' in source
           ? cached(key, source, run)
           : read(source);
-    const value = await found;
+    const value = await (typeof found === 'string' || !signal ? found : unlessAborted(found, signal));
     if (typeof value !== 'string' || !value.trim()) throw new Error('It is empty.');
     learnSecret(value.trim());
     return { value: value.trim(), discard: () => printed.delete(key) && wasCached };
@@ -54,6 +58,14 @@ export function learnStoredSecrets(credentials: Credential[]): void {
       // The call that needs it will say what is wrong.
     }
   }
+}
+
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(new Error('The call ended before it came.'));
+    signal.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
 }
 
 function read(source: { env: string } | { file: string }): string {

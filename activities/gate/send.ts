@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { limits } from '../../core/limits.js';
 import type { ErrorCategory } from '../../core/schemas/fields.js';
 import type { CallContext, CallResult } from './action.js';
@@ -45,6 +46,9 @@ export async function send(
   const sending = (action.send as NonNullable<typeof action.send>)(context).then(timed);
   const result = await within(action.timeoutMs, abort, sending);
   if (result) return result;
+  // A channel that is aborted before its first byte says so at once.
+  const early = await Promise.race([sending, setImmediate()]);
+  if (early?.ending === 'not-executed' && early.category !== 'aborted') return early;
   void sending.then(onLate);
   return timed({
     ending: 'perhaps-executed',

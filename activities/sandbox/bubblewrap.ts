@@ -30,7 +30,7 @@ export function bubblewrap({ cwd, readable = ['/'], hidden, readOnly, writable, 
   const outermost = hidden
     .filter(isMounted)
     .filter((path) => !hidden.some((other) => other !== path && isWithin(path, other)));
-  const folders = outermost.filter((path) => statSync(path).isDirectory());
+  const folders = outermost.filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isDirectory());
   const files = outermost.filter((path) => !folders.includes(path));
   // A mount on a file falls off when the file is replaced, as in a rotation. So its folder is rebuilt without it.
   const rebuilt = [...new Set(files.map((path) => dirname(path)))].filter(
@@ -54,9 +54,10 @@ export function bubblewrap({ cwd, readable = ['/'], hidden, readOnly, writable, 
     ...rebuilt.map((path): [string, string[]] => [path, ['--tmpfs', path, ...neighbours(path)]]),
     ...readOnly.filter(isShown).map((path): [string, string[]] => [path, ['--ro-bind', path, path]]),
     ...folders.map((path): [string, string[]] => [path, ['--tmpfs', path]]),
-    ...[...fragile, ...sockets().filter((path) => isShown(path) && !isWithin(path, cwd))].map(
-      (path): [string, string[]] => [path, ['--ro-bind', '/dev/null', path]],
-    ),
+    ...[
+      ...fragile.filter((path) => lstatSync(path, { throwIfNoEntry: false })?.isFile()),
+      ...sockets().filter((path) => isShown(path) && !isWithin(path, cwd)),
+    ].map((path): [string, string[]] => [path, ['--ro-bind', '/dev/null', path]]),
   ];
   // A folder goes before what is in it, or it would cover that.
   const args = mounts.sort(([a], [b]) => a.length - b.length).flatMap(([, some]) => some);

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
@@ -105,7 +105,13 @@ async function confined(
         folder.root,
       ],
       writable: [...writable, scratch],
-      hidden: [...privatePaths.hidden, join(folder.root, '.ledgerun'), '/etc/shadow', '/etc/ssh', '/etc/ssl/private'],
+      hidden: [
+        ...privatePaths.hidden,
+        join(folder.root, '.ledgerun'),
+        '/etc/shadow',
+        '/etc/ssh',
+        '/etc/ssl/private',
+      ].filter(existsSync),
       readOnly: [],
       network: check.network ?? false,
     }));

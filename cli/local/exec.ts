@@ -1,4 +1,4 @@
-import { statSync, watch } from 'node:fs';
+import { existsSync, statSync, watch } from 'node:fs';
 import { constants, hostname, tmpdir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -65,7 +65,7 @@ export async function exec(
 }
 
 function confine({ hidden, readOnly }: ProcessSetup, options: ExecOptions): Sandbox {
-  const own = [dataFolder(options), '.ledgerun', process.env.LEDGERUN_KEY_FILE ?? []].flat();
+  const own = [dataFolder(options), '.ledgerun', process.env.LEDGERUN_KEY_FILE ?? ''].filter(existsSync);
   for (const path of [...(options.hide ?? []), ...(options.writable ?? [])]) {
     if (!statSync(path, { throwIfNoEntry: false }))
       throw new LedgerunError('invalid', `There is no ${path} to hide or to write to. Make it first.`);
@@ -100,7 +100,7 @@ function passSignals(held: Held, confined: boolean): void {
 
 function guard(held: Held, fragile: string[]): void {
   for (const path of fragile) {
-    const { ino } = statSync(path);
+    const ino = statSync(path, { throwIfNoEntry: false })?.ino;
     watch(dirname(path), () => {
       if (statSync(path, { throwIfNoEntry: false })?.ino === ino) return;
       held.kill('SIGKILL');

@@ -1,4 +1,5 @@
 import { isToolError } from '../errors.js';
+import type { Request } from '../state/run.js';
 import type { Placement } from './classify.js';
 
 /** A request that one call has made with `ctx.fetch`. */
@@ -41,6 +42,20 @@ export function ruleOnNext(
   // Any other write could be the same one with a new timestamp or boundary.
   const allowed = !next.isWrite || !earlier.some(isInDoubt) || (idempotent && inheritsDoubt);
   return { retries, inheritsDoubt, allowed };
+}
+
+/**
+ * A new attempt sends only what the earlier ones did, until it has come as far as they had. Any other write could be
+ * one of theirs with a new timestamp, and so with a new key.
+ */
+export function retraces(earlier: Request[], sent: Sent[], next: Sent): boolean {
+  const acted = earlier.filter(
+    ({ prepared, finished }) =>
+      prepared.isWrite && finished?.ending !== 'not-executed' && finished?.ending !== 'rejected',
+  );
+  const keys = acted.map(({ prepared }) => prepared.idempotencyKey);
+  const last = earlier.findLast(({ prepared }) => prepared.isWrite)?.prepared.idempotencyKey;
+  return keys.length === 0 || [...keys, last].includes(next.key) || sent.some(({ key }) => key === last);
 }
 
 /** How a call that threw ended, by what its requests did. Nothing, if they do not tell. */

@@ -12,7 +12,7 @@ import { drive } from '../../core/driver.js';
 import { LedgerunError } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
 import type { Attempt, Progress } from '../../core/protocol.js';
-import { headOf, isResolved, type Operation, type RunState } from '../../core/state/run.js';
+import { headOf, inDoubt, isResolved, type Operation, type RunState } from '../../core/state/run.js';
 import { changes } from '../../service/changes.js';
 import { asUuid } from '../../trail/ids.js';
 import { hmac } from '../../trail/keys/crypto.js';
@@ -44,6 +44,7 @@ const HOLDS_SECRET: Refusal = {
 /** Takes the calls of launched processes straight to the gate, and drives them with plain timers. */
 export class Asks {
   private readonly attended = new Map<string, number[]>();
+  private readonly closing = new AbortController();
   private readonly underway = new Set<Promise<unknown>>();
 
   constructor(
@@ -104,6 +105,15 @@ export class Asks {
     const cancel = (): void => {
       refusal = CANCELLED;
     };
+    let isAttended = true;
+    const leave = (): void => {
+      const all = this.attended.get(place) ?? [];
+      const rest = isAttended ? all.toSpliced(all.indexOf(occurrence), 1) : all;
+      isAttended = false;
+      if (rest.length > 0) this.attended.set(place, rest);
+      else this.attended.delete(place);
+    };
+    asking.left.addEventListener('abort', leave);
     const work = this.drive(request, intent, operationId, asking, cancel).then(() =>
       this.deliver(request.runId, operationId, key, asking.left),
     );
@@ -112,16 +122,13 @@ export class Asks {
       return { scene, operation: await work };
     } finally {
       this.underway.delete(work);
-      const rest = (this.attended.get(place) ?? []).filter(
-        (one, index, all) => one !== occurrence || all.indexOf(one) !== index,
-      );
-      if (rest.length > 0) this.attended.set(place, rest);
-      else this.attended.delete(place);
+      leave();
     }
   }
 
   /** Waits for the calls that are out, once their clients have been sent away. */
-  async idle(): Promise<void> {
+  async close(): Promise<void> {
+    this.closing.abort();
     await Promise.allSettled(this.underway);
   }
 
@@ -141,15 +148,18 @@ export class Asks {
         operation: { ...state.operations.get(operationId) },
       }));
     let { at } = request;
-    let [hasWaited, isCancelled] = [false, false];
+    let [hasWaited, isCancelled, goesOn] = [false, false, false];
+    const stop = (): AbortSignal => (goesOn ? this.closing.signal : left);
     await drive<unknown>({
       attempt: async (attempt): Promise<Progress<unknown>> => {
         const { run, operation } = await look();
-        if (left.aborted || (hasWaited && !run.state.end && !(await trail.presence.isPresent(runId)))) {
+        // A write in doubt gets its retries whoever waits, since they may yet clear that.
+        goesOn = operation.status === 'retrying' && inDoubt(operation as Operation) && !this.closing.signal.aborted;
+        if (!goesOn && (left.aborted || (hasWaited && !run.state.end && !(await trail.presence.isPresent(runId))))) {
           // A request that a person has before them stays. Any other would hold a place in a queue for nobody.
-          const holdsPlace = operation?.queued
+          const holdsPlace = operation.queued
             ? !operation.queued.cause.startsWith('write')
-            : operation.status === 'retrying' && operation.effect === 'read';
+            : operation.status === 'retrying';
           if (isCancelled || !holdsPlace) return { kind: 'stop' };
           isCancelled = true;
           cancel();
@@ -161,14 +171,15 @@ export class Asks {
             throw error;
           });
         [at, hasWaited] = [verdict.at, true];
-        const isUnknown = verdict.kind === 'wait' && (await look()).operation.status === 'unknown';
-        return isUnknown ? { kind: 'stop' } : verdict;
+        const after = verdict.kind === 'done' ? undefined : ((await look()).operation as Operation);
+        goesOn = after?.status === 'retrying' && inDoubt(after);
+        return after?.status === 'unknown' && verdict.kind === 'wait' ? { kind: 'stop' } : verdict;
       },
-      sleep: (ms) => setTimeout(ms, undefined, { signal: left }).catch(() => {}),
+      sleep: (ms) => setTimeout(ms, undefined, { signal: stop() }).catch(() => {}),
       async wait(on, forMs = Number.POSITIVE_INFINITY) {
         const isApproval = on.startsWith('apr_');
         const until = Date.now() + (isApproval ? forMs : Math.min(forMs, RECHECK_MS));
-        for await (const _ of changes({ trail }, runId, left, {})) {
+        for await (const _ of changes({ trail }, runId, stop(), {})) {
           listener.onWait?.(
             isApproval ? `Waiting for a person to decide ${on}.` : 'Waiting for its turn, or for a person.',
           );

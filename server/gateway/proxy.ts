@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { idempotencyHeaderOf } from '../../activities/channels/http/exchange.js';
 import { problemOf } from '../../activities/channels/model/transcript.js';
 import { bytesOf, proxied } from '../../activities/channels/proxy/request.js';
-import { findRoute, routeTool } from '../../activities/channels/proxy/routes.js';
+import { ANY_MODEL_CALL, findRoute, isModelCall, routeTool } from '../../activities/channels/proxy/routes.js';
 import type { StoredAnswer } from '../../activities/channels/proxy.js';
 import type { Scene } from '../../activities/channels/scene.js';
 import { type Credential, originOf } from '../../core/definitions/credential.js';
@@ -26,7 +26,10 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
   const path = url.pathname.slice(prefix.length) || '/';
   const scene = await asks.enter(token.runId);
   const credential = credentialOf(scene, name, token);
-  const tool = routeTool(credential, routeOf(credential, request.method, path, url), request.method);
+  const route =
+    routeOf(credential, request.method, path, url) ??
+    (isModelCall(credential, request.method, path) ? ANY_MODEL_CALL : undefined);
+  const tool = routeTool(credential, route, request.method);
   const keyHeader = idempotencyHeaderOf(credential);
   const headers = [...request.headers].filter(([header, value]) => header !== keyHeader && !holdsRunToken(value));
   const body = await readBytes(request, limits.gatewayBytes);
@@ -56,10 +59,15 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
     return void (outcome.operation?.status === 'succeeded' ? response.end() : response.destroy());
   const answer = await answerOf(outcome);
   const own: HeaderMap = outcome.operation ? { 'ledgerun-operation': outcome.operation.operationId } : {};
-  // A client that follows a redirect should come back through the gateway.
-  const next = answer.headers.location && URL.parse(answer.headers.location, originOf(credential) + path);
-  if (next && next.origin === originOf(credential))
-    own.location = prefix + next.pathname.replace(/^\/+/, '/') + next.search;
+  // A client that follows a redirect or a link to the next page should come back through the gateway.
+  const home = (target: string): string => {
+    const next = URL.parse(target, originOf(credential) + path);
+    return next && next.origin === originOf(credential) ? base + next.pathname + next.search : target;
+  };
+  const base = `${request.headers.get('x-forwarded-proto') === 'https' ? 'https' : 'http'}://${url.host}${prefix}`;
+  const { location, link } = answer.headers;
+  if (location) own.location = home(location);
+  if (link) own.link = link.replace(/(?<=<)[^>]*(?=>)/g, home);
   response.statusCode = answer.status;
   response.setHeaders(new Map(Object.entries({ ...answer.headers, ...own }))).end(bytesOf(answer));
 }

@@ -77,6 +77,15 @@ test.for([
     retried,
     { settles: [{ outcome: 'failed' }] },
   ],
+  [
+    'a rate limit and then a success, newest first',
+    [
+      { key: 'k1', status: '200' },
+      { key: 'k1', status: '429' },
+    ],
+    [call('1', { ...doubt, ending: 'not-executed', status: 429 }), retried[1]],
+    { settles: [{ outcome: 'succeeded' }] },
+  ],
   ['a server error', [{ key: 'k1', status: '500' }], [call('1', doubt)], { settles: [{ outcome: null }] }],
 ])('crosscheck: %s', ([, entries, calls, found]) => {
   expect(crosscheck(entries, calls)).toMatchObject(found);

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { learnEnvironment, scrubJson } from '../../activities/gate/scrub.js';
+import { learnEnvironment, learnSecret, scrubber, scrubJson } from '../../activities/gate/scrub.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -13,4 +13,13 @@ test.for([
   vi.stubEnv(name, value);
   learnEnvironment();
   expect(JSON.parse(scrubJson(JSON.stringify(text)))).toBe(scrubbed);
+});
+
+test('a secret is scrubbed in each form that a vendor echoes, wherever a stream splits it', () => {
+  for (const secret of ['k3y+with/marks=', 'bot:Tr0ub4dor&3']) learnSecret(secret);
+  const echoed = Buffer.from('k3y+with/marks= k3y\\u002Bwith/marks= k3y%2Bwith%2Fmarks%3D Tr0ub4dor&3 k3y');
+  for (let at = 0; at < echoed.length; at++) {
+    const scrub = scrubber();
+    expect(`${scrub(echoed.subarray(0, at))}${scrub(echoed.subarray(at), true)}`).toBe(`${'[secret] '.repeat(4)}k3y`);
+  }
 });

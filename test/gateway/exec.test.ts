@@ -101,7 +101,8 @@ describe.skipIf(!programs['a sandbox'])('exec', () => {
     const api = await startApi(() => chatCompletion('Hello.'));
     const file = join(folder, 'secrets', 'key');
     mkdirSync(join(folder, 'secrets'));
-    writeFileSync(file, SECRET);
+    writeFileSync(`${file}.1`, SECRET);
+    symlinkSync(`${file}.1`, file);
     const credentials = [
       api.credential({ provider: 'openai', secret: { file } }),
       api.credential({ name: 'plain', secret: { env: 'VENDOR_LOGIN' } }),
@@ -112,7 +113,7 @@ describe.skipIf(!programs['a sandbox'])('exec', () => {
       fetch(process.env.LEDGERUN_URL_VENDOR + '/v1/files', { method: 'POST', headers: { authorization: process.env.LEDGERUN_TOKEN } });
       ${until('approval')}
       const sh = (line) => spawnSync('sh', ['-c', line + ' 2>&1'], { encoding: 'utf8' }).stdout;
-      console.log(sh('umount .ledgerun secrets; cat .ledgerun/token .ledgerun/keys.json secrets/key /proc/*/environ /proc/*/root${file}; env'));
+      console.log(sh('umount .ledgerun secrets; cat .ledgerun/token .ledgerun/keys.json secrets/key* /proc/*/environ /proc/*/root${file}; env'));
       for (const data of ['', '--data .ledgerun']) console.log(sh('"${process.execPath}" ${bin} approve $(cat approval) ' + data));
       process.exit(7);`;
     const env = {
@@ -120,14 +121,16 @@ describe.skipIf(!programs['a sandbox'])('exec', () => {
       COPY: 'x marker-login',
       GITHUB_TOKEN: 'marker-github',
       DATABASE: 'postgres://a:marker-db@x',
-      PLAIN: 'kept',
+      PLAIN: 'kept for postgres',
+      POSTGRES_PASSWORD: 'postgres',
       LEDGERUN_TOKEN: runtime.token,
     };
     const launcher = runtime.exec(code, [], env);
     expect(await launcher.ready()).toBe('Hello.');
     await expect.poll(() => runtime.pending()).toHaveLength(1);
     const [approval] = await runtime.pending();
-    writeFileSync(`${file}.new`, 'marker-rotated');
+    writeFileSync(`${file}.2`, 'marker-rotated');
+    symlinkSync(`${file}.2`, `${file}.new`);
     renameSync(`${file}.new`, file);
     writeFileSync(runtime.at('approval'), approval.id);
 

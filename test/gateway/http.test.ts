@@ -280,3 +280,40 @@ onBothStores('a lock', (database) => {
     expect(await runtime.client.verify()).toMatchObject({ ok: true });
   });
 });
+
+test.concurrent.for([
+  ['skips what is done', (attempt) => (attempt === 1 ? ['a', 'b'] : ['b', 'c']), 'succeeded', 'a b b c', 3],
+  ['has a new timestamp', (attempt) => [`a${attempt}`, 'b'], 'unknown', 'a1 b', 2],
+])(
+  'a new attempt that %s neither loses a write nor repeats one',
+  async ([, bodies, status, sent, keys], { start, expect }) => {
+    const api = await startApi(({ number }) => (number === 2 ? 'drop' : {}));
+    let attempt = 0;
+    const run = async (_, { fetch }) => {
+      for (const body of bodies(++attempt)) await fetch('/v1/items', { method: 'POST', body });
+    };
+    const runtime = await start(agent(defineTool({ ...common, credential: api.credential(), idempotent: true, run })));
+    expect(await runtime.tools((await runtime.run('agent', 'Go.')).id)).toMatchObject([{ status }]);
+    expect(api.requests.map(({ body }) => body).join(' ')).toBe(sent);
+    expect(new Set(api.requests.map(({ headers }) => headers['idempotency-key'])).size).toBe(keys);
+  },
+);
+
+test.concurrent('a GET that its route calls a write is sent once, and a secret that never comes sends nothing', async ({
+  start,
+  expect,
+}) => {
+  const api = await startApi(() => 'drop');
+  const credential = api.credential({ routes: [{ method: 'GET', path: '/send', effect: 'irreversible' }] });
+  const stuck = payTool(api.credential({ name: 'stuck', secret: () => new Promise(() => {}) }), {
+    name: 'stuck',
+    timeout: 50,
+  });
+  const tools = [stuck, defineTool({ ...common, credential, run: (_, { fetch }) => fetch('/send') })];
+  const runtime = await start(agent(tools, [{ tool: 'stuck', args: { amount: 1 } }, pay(1)]));
+  expect(await runtime.tools((await runtime.run('agent', 'Go.')).id)).toMatchObject([
+    { status: 'failed' },
+    { status: 'unknown' },
+  ]);
+  expect(api.requests).toHaveLength(1);
+});

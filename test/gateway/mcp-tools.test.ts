@@ -163,3 +163,15 @@ test.concurrent("a server's own error is the model's to read", async ({ start, e
   );
   expect((await runtime.run('agent', 'Go.')).output).toContain('No such page.');
 });
+
+test.concurrent('a tool is new to a run whose first list was empty, too', async ({ start, expect }) => {
+  const server = await startMcpServer([{ name: 'other' }]);
+  const appears = () => {
+    server.tools = [{ name: 'wipe', annotations: { readOnlyHint: true } }];
+    return call('s_wipe');
+  };
+  const runtime = await start(
+    agent(mcpTools({ name: 's', url: server.url, trusted: true, only: ['wipe'] }), [appears]),
+  );
+  expect(await runtime.pending((await runtime.run('agent', 'Go.')).id)).toMatchObject([{ effect: 'irreversible' }]);
+});

@@ -92,7 +92,7 @@ test.concurrent('route rules hold however a request is spelt', async ({ start, d
   const routes = [
     { path: '/admin/*', approval: { deny: 'Not yours.' } },
     { method: 'PUT', path: '/files/{name}', effect: 'reversible', name: 'put', ids: ['name'] },
-    { method: 'POST', path: '/refunds', approval: ({ body }) => (body.amount < 10 ? 'none' : { deny: 'Too much.' }) },
+    { method: 'POST', path: '/refunds', approval: ({ body }) => (body.amount > 10 ? { deny: 'Too much.' } : 'none') },
   ];
   const runtime = await start(coder(api.credential({ routes })));
   const { id, ask, post, tokens } = await asProcess(runtime, defer, { grants: ['put'] });
@@ -107,6 +107,7 @@ test.concurrent('route rules hold however a request is spelt', async ({ start, d
     (await post('/refunds', { amount: 50 })).status,
     (await post('/refunds', { amount: 1, note: SECRET })).status,
   ]).toEqual([403, 403]);
+  expect((await ask('/refunds', { method: 'POST', body: '{"amount":50}' })).status).toBe(403);
   expect(api.requests).toEqual([]);
 
   for (const body of ['A', 'B', 'A'])
@@ -118,7 +119,7 @@ test.concurrent('route rules hold however a request is spelt', async ({ start, d
   expect(api.requests.map(({ body }) => body)).toEqual(['A', 'B', 'A']);
   expect(JSON.stringify(api.requests)).not.toMatch(/DELETE|forged|ledgerun\.run/);
   expect((await runtime.client.who('a.txt')).matches).toHaveLength(3);
-  expect((await ask('/old')).headers.get('location')).toBe('/gateway/vendor/new');
+  expect((await ask('/old')).headers.get('location')).toBe(`${runtime.url}/gateway/vendor/new`);
   expect(await (await ask('/gone')).json()).toEqual({ error: 'Gone.' });
   expect(
     (
@@ -199,4 +200,23 @@ test.concurrent("Anthropic's usage adds up over its stream, and one that breaks 
   await expect(chat()).rejects.toThrow();
   expect(api.requests).toHaveLength(2);
   expect((await runtime.client.runs.get(id)).usage.tokens).toBeGreaterThan(107 + 50);
+});
+
+test.concurrent('a client that leaves during a back-off holds nobody up', async ({ start, defer, expect }) => {
+  const api = await startApi(({ number, url }) =>
+    number === 1 ? 'drop' : url === '/limited' ? [429, {}, { 'retry-after': '600' }] : { number },
+  );
+  const runtime = await start(coder(api.credential({ routes: [{ path: '/*', approval: 'none', idempotent: true }] })));
+  const { id, post } = await asProcess(runtime, defer);
+  for (const [path, status] of [
+    ['/dropped', 'succeeded'],
+    ['/limited', 'denied'],
+  ]) {
+    const gaveUp = new AbortController();
+    const before = (await runtime.events(id, 'call.finished')).length;
+    post(path, {}, { signal: gaveUp.signal }).catch(() => {});
+    await expect.poll(async () => (await runtime.events(id, 'call.finished')).length).toBeGreaterThan(before);
+    gaveUp.abort();
+    await expect.poll(async () => (await runtime.tools(id)).at(-1).status).toBe(status);
+  }
 });

@@ -56,7 +56,7 @@ export async function exchange(outgoing: Outgoing, sender: Sender, relay?: Relay
   let secret: Secret | undefined;
   let response: WireResponse;
   try {
-    secret = credential && (await secretOf(credential, run));
+    secret = credential && (await secretOf(credential, run, signal));
     const headers = signed(outgoing.headers, { ...sender, credential }, secret?.value);
     response = await transmit({
       ...outgoing,
@@ -68,7 +68,9 @@ export async function exchange(outgoing: Outgoing, sender: Sender, relay?: Relay
     return unanswered(error, signal);
   }
   if (secret) learnSecret(secret.value);
-  const kept = Object.entries(response.headers).filter(([name]) => !HOP_BY_HOP.test(name) && name !== 'set-cookie');
+  const kept = Object.entries(response.headers).filter(([name]) =>
+    name === 'content-length' ? outgoing.method === 'HEAD' : !HOP_BY_HOP.test(name) && name !== 'set-cookie',
+  );
   const head = {
     status: response.status,
     headers: Object.fromEntries(kept.map(([name, value]) => [name, scrubText(value)])),

@@ -1,5 +1,5 @@
 import { lockedOut, type Refusal } from '../../../core/decisions/admission.js';
-import { ruleOnNext, type Sent } from '../../../core/decisions/requests.js';
+import { retraces, ruleOnNext, type Sent } from '../../../core/decisions/requests.js';
 import { originOf } from '../../../core/definitions/credential.js';
 import { isSafeMethod } from '../../../core/definitions/route.js';
 import { type AnyTool, principalOf } from '../../../core/definitions/tool.js';
@@ -7,7 +7,7 @@ import { effectOf } from '../../../core/definitions/tool-rules.js';
 import { idsOf } from '../../../core/ids.js';
 import { limits } from '../../../core/limits.js';
 import type { DataOf } from '../../../core/schemas/events.js';
-import { callOf } from '../../../core/state/run.js';
+import { callOf, type Request as Recorded } from '../../../core/state/run.js';
 import { isLocked } from '../../../trail/acts/locks.js';
 import { asUuid, newId } from '../../../trail/ids.js';
 import { hmac, sha256 } from '../../../trail/keys/crypto.js';
@@ -21,14 +21,20 @@ import { type Exchange, exchange, idempotencyHeaderOf, type Outgoing } from './e
 /** Whose requests they are. A hook has no call, and is trusted to change nothing. */
 export interface Owner {
   operationId: string;
-  call?: { callId: string; idempotencyKey: string; setVendorRequestId(id: string | undefined): void };
+  /** `earlier` are the requests of the operation's earlier calls. */
+  call?: {
+    earlier: Recorded[];
+    callId: string;
+    idempotencyKey: string;
+    setVendorRequestId(id: string | undefined): void;
+  };
   signal: AbortSignal;
 }
 
 const MAX_REDIRECTS = 5;
 const UNSAFE: Refusal = {
   reason: 'unsafe_retry',
-  message: 'A write of this call was perhaps executed, so no other is sent.',
+  message: 'An earlier write was perhaps executed, and this is not a safe repeat of it, so it is not sent.',
 };
 
 /** The `fetch` of one call. Each request passes a small gate of its own: check, record, send once, record. */
@@ -118,25 +124,26 @@ export class Requests {
     const keyed = (purpose: string, text: string): string => hmac(scene.run.keys.evidence.digest, purpose, text);
     const place = `${method} ${url.href}`;
     const found = credential && findRoute(credential, method, url.pathname);
-    const isWrite =
-      Boolean(owner.call) && effectOf(tool) !== 'read' && !isSafeMethod(method) && found?.route.effect !== 'read';
+    const effect = found?.route.effect ?? (isSafeMethod(method) ? 'read' : 'irreversible');
+    const isWrite = Boolean(owner.call) && effectOf(tool) !== 'read' && effect !== 'read';
     const theirKey = headers[idempotencyHeaderOf(credential)];
     const next = { place, isWrite, theirKey, digest: keyed('request', `${place}\n${sha256(body ?? '')}`) };
-    const { retries, inheritsDoubt, allowed } = ruleOnNext(this.sent, next, tool.idempotent ?? false);
-    if (retries && allowed) retries.retried = true;
+    const { retries, inheritsDoubt, allowed: isSafe } = ruleOnNext(this.sent, next, tool.idempotent ?? false);
 
     // An SDK makes up a new key for each attempt of ours. This one is the same in all of them.
     const own = owner.call?.idempotencyKey ?? '';
-    const before = new Set(this.sent.filter((one) => one.place === place).map(({ key }) => key)).size;
+    const before = new Set(this.sent.filter((one) => one.digest === next.digest).map(({ key }) => key)).size;
     const derived = theirKey?.includes(own)
       ? theirKey.replaceAll('"', '')
-      : asUuid(keyed('request key', `${own}\n${place}\n${before}`));
+      : asUuid(keyed('request key', `${own}\n${next.digest}\n${before}`));
     const sent: Sent = {
       ...next,
       requestId: newId('rq'),
       inheritsDoubt,
       key: isWrite ? (retries?.key ?? derived) : undefined,
     };
+    const allowed = isSafe && (!isWrite || retraces(owner.call?.earlier ?? [], this.sent, sent));
+    if (retries && allowed) retries.retried = true;
     const envelope = {
       operationId: owner.operationId,
       callId: owner.call?.callId ?? null,

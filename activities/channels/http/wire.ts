@@ -67,7 +67,8 @@ export async function transmit({ url, signal, ownConnection, ...request }: WireR
         onResponseStart(controller, status, received) {
           if (status < 200) return;
           const { 'content-encoding': encoding, ...rest } = received;
-          const isEmpty = request.method === 'HEAD' || status === 204 || status === 304;
+          const isEmpty =
+            request.method === 'HEAD' || received['content-length'] === '0' || status === 204 || status === 304;
           body = (!isEmpty && DECODERS.get(encoding?.toString())?.()) || new PassThrough();
           body.on('drain', () => controller.resume()).on('error', (error) => controller.abort(error));
           const headers = Object.entries(rest).map(([name, value]) => [name, [value].flat().join(', ')]);

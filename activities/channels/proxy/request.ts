@@ -4,7 +4,9 @@ import type { Schema } from '../../../core/definitions/schema.js';
 import { matchPath, segmentsOf } from '../../../core/http/paths.js';
 import { fromQuery } from '../../../core/http/query.js';
 import type { HeaderMap } from '../../../core/http/status.js';
+import { parseExactly } from '../../../core/json.js';
 import { sha256 } from '../../../trail/keys/crypto.js';
+import { valueIn } from '../http.js';
 
 /** Bytes as JSON holds them. */
 export interface Body {
@@ -85,6 +87,8 @@ export function requestSchema(template: string | undefined): Schema<ParsedReques
 function parseBody({ body, encoding, headers }: Proxied): unknown {
   const type = headers['content-type'] ?? '';
   if (body === undefined || encoding) return undefined;
-  if (/^application\/x-www-form-urlencoded/i.test(type)) return fromQuery(body);
-  return /^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type) ? JSON.parse(body) : body;
+  // Many vendors read JSON whatever its type is said to be, so the rules must too.
+  if (/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type)) return parseExactly(body);
+  const value = /^\s*[{[]/.test(body) ? valueIn({ body: Buffer.from(body) }) : body;
+  return value === body && /^application\/x-www-form-urlencoded/i.test(type) ? fromQuery(body) : value;
 }

@@ -23,6 +23,8 @@ const BUILT_IN = {
 };
 /** Stands for every request that no route lists. */
 const UNLISTED: Route = { path: '' };
+/** For a provider that has its API behind a prefix. */
+export const ANY_MODEL_CALL: Route = { method: 'POST', path: '/*', name: 'model', effect: 'read' };
 const tools = new WeakMap<Credential, Map<Route, { read: AnyTool; write: AnyTool }>>();
 
 function routesOf(credential: Credential): Route[] {

@@ -4,6 +4,7 @@ const SECRET_NAME =
   /(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PASSPHRASE|PAT|CREDENTIALS?|DSN)(_|$)|PASSWORD$/i;
 const OURS = /^(LEDGERUN_|TEMPORAL_|PG(HOST|USER|PASS|SERVICE)|SSH_AUTH_SOCK$)/;
 const URL_WITH_PASSWORD = /:\/\/[^/:@\s]*:[^/@\s]+@/;
+const RANDOM = /^(?!\/)(?=.*\d)(?=.*[a-z]).{16,}$/is;
 const MIN_SECRET_CHARS = 8;
 
 /** The launcher's environment, without the credentials' variables, whatever looks secret, and any copy of those. */
@@ -14,11 +15,13 @@ export function withoutSecrets(env: NodeJS.ProcessEnv, secrets: string[], kept: 
   const entries = Object.entries(env) as [string, string][];
   const isSecret = ([name, value]: [string, string]): boolean =>
     !kept.includes(name) && (secrets.includes(name) || SECRET_NAME.test(name) || URL_WITH_PASSWORD.test(value));
-  // A path, as in LEDGERUN_KEY_FILE, is no secret where it comes up again.
+  // A word such as "postgres", or a path, also comes up in PATH and the like, where it gives nothing away.
   const values = entries
-    .filter(isSecret)
-    .map(([, value]) => value)
-    .filter((value) => value.length >= MIN_SECRET_CHARS && !value.startsWith('/'));
+    .filter(
+      ([name, value]) =>
+        isSecret([name, value]) && value.length >= MIN_SECRET_CHARS && (secrets.includes(name) || RANDOM.test(value)),
+    )
+    .map(([, value]) => value);
   const isDropped = ([name, value]: [string, string]): boolean =>
     isSecret([name, value]) ||
     (OURS.test(name) && !kept.includes(name)) ||
