@@ -1,7 +1,7 @@
 // Whether a report's time grows in step with its run.
 import { defineAgent, defineTool } from 'ledgerun';
-import { startTestRuntime } from 'ledgerun/testing';
 import { z } from 'zod';
+import { startTestRuntime } from '../dist/worker/testing/index.js';
 import { longRun } from './bare-runs.js';
 import { median } from './workloads.js';
 

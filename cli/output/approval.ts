@@ -39,7 +39,7 @@ export function approvalCard(approval: ApprovalView): string {
 
 /** Each line is marked, so that none can pass for a field of the card. */
 function previewLines(preview: unknown): string {
-  return marked((typeof preview === 'string' ? preview : JSON.stringify(preview, null, 2)).split('\n'));
+  return marked((typeof preview === 'string' ? preview : JSON.stringify(preview, null, 2)).split(/\r?\n/));
 }
 
 function marked(lines: string[]): string {

@@ -28,6 +28,15 @@ export interface Cited {
 
 export type Check = EventOf<'check.recorded'>;
 
+interface Index {
+  records: RecordEvent[];
+  byName: Map<string, Version[]>;
+  byId: Map<string, Version>;
+  /** The latest version of each artifact, and the latest run of each check. */
+  latest: Version[];
+  checks: Map<string, Check>;
+}
+
 const LISTED = 50;
 
 export function isAfter(a: Moment, b: Moment): boolean {
@@ -36,29 +45,18 @@ export function isAfter(a: Moment, b: Moment): boolean {
 
 /** The evidence of a tree of runs, in order. It is made from events alone. */
 export class Ledger {
-  readonly versions: Version[] = [];
-  readonly byName = new Map<string, Version[]>();
-  readonly versionById = new Map<string, Version>();
-  readonly records: RecordEvent[];
-  /** The latest run of each check. */
-  readonly checks = new Map<string, Check>();
   readonly runs: Map<string, RunState>;
+  private built: Index | undefined;
+  private readonly stale = new Map<Check, Version[]>();
 
   constructor(runs: RunState[]) {
     this.runs = new Map(runs.map((run) => [run.id, run]));
-    const inOrder = <T extends Moment>(items: T[]): T[] =>
-      items.sort((a, b) => (a.time === b.time ? 0 : a.time < b.time ? -1 : 1));
-    this.records = inOrder(runs.flatMap(({ evidence }) => [...new Set(evidence.records.values())]));
-    const changes: Omit<Version, 'number'>[] = [];
-    for (const event of this.records) {
-      if (event.type === 'check.recorded') this.checks.set(event.data.name, event);
-      if (event.type !== 'artifact.recorded') continue;
-      const { runId, seq, time, data } = event;
-      changes.push({ runId, seq, time, name: data.name, digest: data.digest, event });
-      const { undone } = this.operationOf(event);
-      if (undone) changes.push({ runId, seq: undone.seq, time: undone.time, name: data.name, digest: null });
-    }
-    for (const change of inOrder(changes)) this.add(change);
+  }
+
+  /** Made when first needed. Most claims are judged without it. */
+  get index(): Index {
+    this.built ??= indexOf([...this.runs.values()]);
+    return this.built;
   }
 
   operationOf({ runId, data }: RecordEvent): Operation {
@@ -77,30 +75,31 @@ export class Ledger {
   }
 
   latest(name: string): Version | undefined {
-    return this.byName.get(name)?.at(-1);
+    return this.index.byName.get(name)?.at(-1);
   }
 
   /** The latest versions of the first few artifacts that are no longer as they were at a moment. */
   changedSince(moment: Moment): Version[] {
-    const changed = new Map<string, Version>();
-    for (let index = this.versions.length - 1; index >= 0 && changed.size < LISTED; index--) {
-      const version = this.versions[index] as Version;
+    const { latest } = this.index;
+    const changed: Version[] = [];
+    for (let at = latest.length - 1; at >= 0 && changed.length < LISTED; at--) {
+      const version = latest[at] as Version;
       if (version.time < moment.time) break;
-      const isLatest = version === this.latest(version.name);
-      if (isLatest && isAfter(version, moment) && this.at(version.name, moment)?.digest !== version.digest)
-        changed.set(version.name, version);
+      if (isAfter(version, moment) && this.at(version.name, moment)?.digest !== version.digest) changed.push(version);
     }
-    return [...changed.values()];
+    return changed;
   }
 
   /** What makes a check stale. A write that ended while the check ran counts. */
   changedAfter(check: Check): Version[] {
-    const { tested } = check.data;
-    if (!tested) return this.changedSince(this.startOf(check));
-    return tested.flatMap(({ name, digest }) => {
+    const differing = ({ name, digest }: Pick<Version, 'name' | 'digest'>): Version[] => {
       const latest = this.latest(name);
       return latest && latest.digest !== digest ? [latest] : [];
-    });
+    };
+    const changed =
+      this.stale.get(check) ?? check.data.tested?.flatMap(differing) ?? this.changedSince(this.startOf(check));
+    this.stale.set(check, changed);
+    return changed;
   }
 
   /** The first few of the recorded versions that a check ran on. */
@@ -108,10 +107,10 @@ export class Ledger {
     const start = this.startOf(check);
     if (check.data.tested)
       return check.data.tested.flatMap(
-        ({ name, digest }) => this.byName.get(name)?.findLast((version) => version.digest === digest) ?? [],
+        ({ name, digest }) => this.index.byName.get(name)?.findLast((version) => version.digest === digest) ?? [],
       );
     const tested: Version[] = [];
-    for (const name of this.byName.keys()) {
+    for (const name of this.index.byName.keys()) {
       const version = this.at(name, start);
       if (!version || tested.push(version) === LISTED) break;
     }
@@ -124,7 +123,7 @@ export class Ledger {
   }
 
   private at(name: string, moment: Moment): Version | undefined {
-    const versions = this.byName.get(name) ?? [];
+    const versions = this.index.byName.get(name) ?? [];
     let [low, high] = [0, versions.length];
     while (low < high) {
       const middle = (low + high) >> 1;
@@ -133,15 +132,48 @@ export class Ledger {
     }
     return versions[low - 1];
   }
+}
 
-  /** The same bytes again are no new version. */
-  private add(change: Omit<Version, 'number'>): void {
-    const previous = this.latest(change.name);
-    const version =
-      previous?.digest === change.digest ? previous : { ...change, previous, number: (previous?.number ?? 0) + 1 };
-    if (change.event) this.versionById.set(change.event.data.id, version);
-    if (version === previous) return;
-    this.versions.push(version);
-    if (!this.byName.get(change.name)?.push(version)) this.byName.set(change.name, [version]);
+function indexOf(runs: RunState[]): Index {
+  const inOrder = <T extends Moment>(items: T[]): T[] =>
+    items.sort((a, b) => (a.time === b.time ? 0 : a.time < b.time ? -1 : 1));
+  const records = inOrder(runs.flatMap(({ evidence }) => [...new Set(evidence.records.values())]));
+  const index: Index = { records, byName: new Map(), byId: new Map(), checks: new Map(), latest: [] };
+  const undos = new Map(
+    runs.flatMap(({ operations }) =>
+      [...operations.values()].flatMap(({ operationId, undone }) => (undone ? [[operationId, undone] as const] : [])),
+    ),
+  );
+  const changes: Version[] = [];
+  for (const event of records) {
+    if (event.type === 'check.recorded') index.checks.set(event.data.name, event);
+    if (event.type !== 'artifact.recorded') continue;
+    const { name, digest, operationId } = event.data;
+    const add = ({ runId, seq, time }: Moment, own: boolean): number =>
+      changes.push({
+        runId,
+        seq,
+        time,
+        name,
+        digest: own ? digest : null,
+        number: 1,
+        previous: undefined,
+        event: own ? event : undefined,
+      });
+    const undone = undos.get(operationId);
+    add(event, true);
+    if (undone) add(undone, false);
   }
+  for (const change of inOrder(changes)) {
+    const previous = index.byName.get(change.name)?.at(-1);
+    // The same bytes again are no new version.
+    const version =
+      previous?.digest === change.digest
+        ? previous
+        : Object.assign(change, { previous, number: (previous?.number ?? 0) + 1 });
+    if (change.event) index.byId.set(change.event.data.id, version);
+    if (version !== previous && !index.byName.get(change.name)?.push(version)) index.byName.set(change.name, [version]);
+  }
+  index.latest = changes.filter((change) => change === index.byName.get(change.name)?.at(-1));
+  return index;
 }

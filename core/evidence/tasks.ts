@@ -60,7 +60,7 @@ function ofCriterion(
     return version?.digest ? { status: 'met', recordId: version.event?.data.id } : { status: 'open' };
   }
   if (kind === 'check') {
-    const check = ledger.checks.get(name);
+    const check = ledger.index.checks.get(name);
     const status = check && checkStatus(ledger, check);
     return { status: status === 'passed' ? 'met' : (status ?? 'open'), recordId: check?.data.id };
   }

@@ -93,7 +93,7 @@ function ofCheck(ledger: Ledger, check: Check): Bearing {
   const status = checkStatus(ledger, check);
   if (status === 'failed') return { verdict: 'contradicted', why: 'The check failed.' };
   if (status === 'stale') return { verdict: 'stale', why: 'An artifact is no longer the version that was checked.' };
-  const latest = ledger.checks.get(check.data.name) as Check;
+  const latest = ledger.index.checks.get(check.data.name) as Check;
   const isAlike = JSON.stringify(latest.data.tested) === JSON.stringify(check.data.tested);
   if (!latest.data.passed && isAlike && isAfter(latest, check))
     return { verdict: 'contradicted', why: 'The same check failed later.' };

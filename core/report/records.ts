@@ -21,7 +21,7 @@ type Fields = Partial<
 /** The part of a report that comes from what calls recorded. */
 export function recordSections(ledger: Ledger, reader: Reader): Sections {
   const sections: Sections = { sources: [], artifacts: [], checks: [], claims: [], cards: [], notes: [] };
-  for (const event of ledger.records) {
+  for (const event of ledger.index.records) {
     const { runId, type, data } = event;
     const place = { id: data.id, runId, operationId: data.operationId, at: event.time };
     const fields = fieldsOf(reader, event);
@@ -41,7 +41,7 @@ export function recordSections(ledger: Ledger, reader: Reader): Sections {
           version: fields.documents?.[index]?.version ?? null,
         });
     } else if (type === 'artifact.recorded') {
-      const version = ledger.versionById.get(data.id) as Version;
+      const version = ledger.index.byId.get(data.id) as Version;
       if (version.event === event) sections.artifacts.push({ ...place, ...artifactOf(ledger, version, fields) });
     } else if (type === 'check.recorded') {
       const {
@@ -112,7 +112,7 @@ function artifactOf(ledger: Ledger, version: Version, { name, label, sha256, unr
     latest: ledger.latest(version.name) === version,
     undone: ledger.operationOf(event).undone !== undefined,
     previous: idOf(version.previous)[0] ?? null,
-    derivedFrom: event.data.derivedFrom.map((id) => idOf(ledger.versionById.get(id))[0] ?? id),
+    derivedFrom: event.data.derivedFrom.map((id) => idOf(ledger.index.byId.get(id))[0] ?? id),
     unresolved,
   };
 }
@@ -128,7 +128,7 @@ function describe(ledger: Ledger, reader: Reader, id: string | null, runId: stri
   if (record?.type === 'check.recorded')
     return `check ${fields.name}, ${record.data.passed ? 'passed' : 'failed'}${fields.commit ? ` on ${fields.commit}` : ''}`;
   if (record?.type === 'artifact.recorded')
-    return `${fields.name}, version ${ledger.versionById.get(record.data.id)?.number}`;
+    return `${fields.name}, version ${ledger.index.byId.get(record.data.id)?.number}`;
   const document =
     record?.type === 'retrieval.recorded'
       ? fields.documents?.[record.data.documents.findIndex((one) => one.id === id)]

@@ -17,7 +17,7 @@ const LISTED = 20;
 
 export function doubtsOf(run: RunState): Doubts {
   const ledger = new Ledger([run]);
-  const checks = [...ledger.checks.values()].map((check) => ({ check, status: checkStatus(ledger, check) }));
+  const checks = [...ledger.index.checks.values()].map((check) => ({ check, status: checkStatus(ledger, check) }));
   return {
     gaps: openGaps(run).map(({ why }) => why),
     checks: checks.filter(({ status }) => status !== 'passed'),
