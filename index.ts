@@ -38,6 +38,8 @@ export {
   type Tool,
   type ToolContext,
 } from './core/definitions/tool.js';
+export type { OidcSettings } from './core/definitions/trust.js';
 export type { Duration } from './core/duration.js';
 export { LedgerunError, ToolError } from './core/errors.js';
+export { sensitive } from './core/masks.js';
 export type { Message } from './core/schemas/messages.js';

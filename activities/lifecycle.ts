@@ -4,6 +4,7 @@ import type { RunInfo } from '../core/definitions/tool.js';
 import { blockingGaps } from '../core/evidence/gaps.js';
 import { cut } from '../core/json.js';
 import { limits } from '../core/limits.js';
+import { markedIn } from '../core/masks.js';
 import {
   type Conclusion,
   type EndStatus,
@@ -88,6 +89,8 @@ export async function conclude(
       if (run.state.pause?.type !== 'gaps.blocked') run.append('gaps.blocked', { gaps, next: 'completion' }, {});
       return { kind: 'wait', on: WAKE_ON_RESUME, at: run.head };
     }
+    if (!run.state.end && 'output' in end)
+      run.mark(markedIn(catalog.agents.get(state.start.data.agent)?.agent.output, JSON.stringify(end.output ?? null)));
     if (!run.state.end && 'output' in end) run.append('run.completed', {}, { output: run.storeOptional(end.output) });
     if (!run.state.end && 'error' in end)
       run.append('run.failed', { operationId: end.operationId }, { error: run.store(end.error) });

@@ -6,6 +6,7 @@ import { addApproverCommands } from './commands/approver.js';
 import { addAuditorCommands } from './commands/auditor.js';
 import { addEngineerCommands } from './commands/engineer.js';
 import { addEvidenceDecisions, addReportCommand } from './commands/evidence.js';
+import { addIdentityCommands, addStoreCommands } from './commands/keeper.js';
 import { addOperatorCommands } from './commands/operator.js';
 import { addPlatformCommands } from './commands/platform.js';
 import { safeLines } from './output/text.js';
@@ -20,6 +21,8 @@ const program = new Command('ledgerun')
   .enablePositionalOptions()
   .exitOverride();
 addOperatorCommands(program.commandsGroup('Operate:'));
+addIdentityCommands(program);
+addStoreCommands(program);
 addPlatformCommands(program.commandsGroup('Launch:'));
 addApproverCommands(program.commandsGroup('Decide:'));
 addEvidenceDecisions(program);

@@ -23,8 +23,23 @@ export function dataFolder({ data }: Common): string {
   return resolve(data ?? (process.env.LEDGERUN_DATA || '.ledgerun'));
 }
 
-export function connect(options: Common): Client {
-  return createClient(serverOf(options));
+export interface Reading extends Common {
+  purpose?: string;
+  reveal?: boolean;
+}
+
+export function withReadingOptions(target: Command): Command {
+  return target
+    .option('--purpose <text>', 'why you read, for the journal (default: LEDGERUN_PURPOSE)')
+    .option('--reveal', 'show what is masked; this is journaled');
+}
+
+export function connect({ reveal, purpose = process.env.LEDGERUN_PURPOSE, ...options }: Reading): Client {
+  return createClient({ ...serverOf(options), purpose, reveal, tenant: process.env.LEDGERUN_TENANT });
+}
+
+export function urlOf(options: Common): string {
+  return (options.data === undefined && process.env.LEDGERUN_URL) || serverOf(options).url;
 }
 
 /** The server at LEDGERUN_URL, or else the `dev` that holds the data folder. */

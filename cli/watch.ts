@@ -7,7 +7,7 @@ import { brief, dim, note, paint, print, safe, safeLines, status } from './outpu
 
 const ENDS = /^(run\.(completed|failed|revoked)|message\.awaited)$/;
 const MAY_NEED_A_PERSON =
-  /^(approval\.requested|budget\.reached|breaker\.tripped|journal\.diverged|gaps\.blocked|child\.waiting)$/;
+  /^(approval\.requested|budget\.reached|breaker\.tripped|journal\.diverged|gaps\.blocked|run\.restored|child\.waiting)$/;
 const MENTIONED =
   /^(approval\.(approved|expired|withdrawn|granted)|operation\.(settled|reused)|reconcile\.finished|call\.late|run\.resumed)$/;
 

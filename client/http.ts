@@ -4,6 +4,13 @@ export interface ClientOptions {
   url: string;
   token: string;
   fetch?: typeof fetch;
+  /** Why you read, for the journal. */
+  purpose?: string;
+  /** Get what views would mask. Each such read is journaled. */
+  reveal?: boolean;
+  /** For a platform's token: the tenant to act in, and the person to act for. */
+  tenant?: string;
+  onBehalfOf?: string;
 }
 
 export interface Call {
@@ -18,13 +25,22 @@ export async function request(options: ClientOptions, path: string, call: Call =
   const { url, token, fetch: send = fetch } = options;
   const query = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined && value !== null);
   const body = call.body && JSON.stringify(call.body);
+  const { purpose, reveal, tenant, onBehalfOf } = options;
+  const said = Object.entries({ purpose, reveal, tenant, 'on-behalf-of': onBehalfOf }).flatMap(([name, value]) =>
+    value ? [[`ledgerun-${name}`, encodeURIComponent(value)]] : [],
+  );
   let response: Response;
   try {
     response = await send(
       `${url.replace(/\/+$/, '')}/v1${path}${query.length ? `?${new URLSearchParams(query)}` : ''}`,
       {
         method: body ? 'POST' : 'GET',
-        headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json', ...call.headers },
+        headers: {
+          authorization: `Bearer ${token}`,
+          'content-type': 'application/json',
+          ...Object.fromEntries(said),
+          ...call.headers,
+        },
         body,
         signal: call.signal,
       },

@@ -1,4 +1,5 @@
 import { LedgerunError } from '../core/errors.js';
+import type { AdminPage } from '../core/schemas/admin-events.js';
 import type {
   CallPage,
   CallsQuery,
@@ -29,6 +30,14 @@ import type {
   WritesQuery,
 } from '../core/schemas/requests.js';
 import type {
+  CheckpointView,
+  Erasure,
+  ErasureRequest,
+  Holdings,
+  Verification,
+  VerifyRequest,
+} from '../core/schemas/trust.js';
+import type {
   ApprovalPage,
   ApprovalView,
   EventPage,
@@ -39,7 +48,6 @@ import type {
   RunPage,
   RunView,
   StreamItem,
-  Verification,
 } from '../core/schemas/views.js';
 import { type FollowOptions, follow, type WaitOptions, wait } from './follow.js';
 import { type Call, type ClientOptions, request } from './http.js';
@@ -51,9 +59,16 @@ export type {
   RunSummary,
   RunView,
   StreamItem,
-  Verification,
 } from '../core/schemas/views.js';
-export { type ClientOptions, type FollowOptions, type LaunchRequest, LedgerunError, type Report, type WaitOptions };
+export {
+  type ClientOptions,
+  type FollowOptions,
+  type LaunchRequest,
+  LedgerunError,
+  type Report,
+  type Verification,
+  type WaitOptions,
+};
 
 export interface Client {
   runs: {
@@ -80,6 +95,9 @@ export interface Client {
     signOff(id: string, request: SignOffRequest): Promise<RunView>;
     /** Gives the new run, which waits for the approval of its plan. */
     undo(id: string, request?: UndoRequest): Promise<RunView>;
+    /** JSON Lines. `since` are the sizes of earlier checkpoints. */
+    export(id: string, query?: { content?: boolean; since?: number[] }): Promise<ReadableStream<Uint8Array>>;
+    keep(id: string, keep?: boolean): Promise<RunView>;
     resume(id: string, request?: ResumeRequest): Promise<RunView>;
   };
   approvals: {
@@ -108,7 +126,12 @@ export interface Client {
   };
   who(id: string, query?: Partial<Omit<WhoQuery, 'id'>>): Promise<WhoPage>;
   calls(query?: Partial<CallsQuery>): Promise<CallPage>;
-  verify(query?: { run?: string }): Promise<Verification>;
+  verify(request?: VerifyRequest): Promise<Verification>;
+  checkpoint(): Promise<CheckpointView>;
+  /** The tenant's own chain. */
+  tenantEvents(query?: Partial<EventsQuery>): Promise<AdminPage>;
+  holdings(subject: string): Promise<Holdings>;
+  erase(request: ErasureRequest): Promise<Erasure>;
 }
 
 export function createClient(options: ClientOptions): Client {
@@ -140,6 +163,10 @@ export function createClient(options: ClientOptions): Client {
     except: (id, body) => post(at`/runs/${id}/exceptions`, body),
     signOff: (id, body) => post(at`/runs/${id}/signoffs`, body),
     undo: (id, body) => post(at`/runs/${id}/undo`, body),
+    export: async (id, { content, since } = {}) =>
+      (await request(options, at`/runs/${id}/export`, { query: { content, since: since?.join() } }))
+        .body as ReadableStream<Uint8Array>,
+    keep: (id, keep = true) => post(at`/runs/${id}/keep`, { keep }),
     resume: (id, body) => post(at`/runs/${id}/resume`, body),
   };
   return {
@@ -168,7 +195,11 @@ export function createClient(options: ClientOptions): Client {
     },
     who: (id, query) => get('/who', { ...query, id }),
     calls: (query) => get('/calls', query),
-    verify: (query) => get('/verification', query),
+    verify: (body) => post('/verification', body),
+    checkpoint: () => get('/checkpoint'),
+    tenantEvents: (query) => get('/tenant/events', query),
+    holdings: (subject) => get('/holdings', { subject }),
+    erase: (body) => post('/erasures', body),
   };
 }
 

@@ -5,6 +5,7 @@ export const errorStatus = {
   forbidden: 403,
   not_found: 404,
   conflict: 409,
+  erased: 410,
   too_large: 413,
   key_reused: 422,
   setup: 500,

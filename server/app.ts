@@ -1,13 +1,15 @@
 import { STATUS_CODES } from 'node:http';
+import { pipeline } from 'node:stream/promises';
 import type { HttpBindings } from '@hono/node-server';
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { type Context as Exchange, Hono } from 'hono';
+import { cors } from 'hono/cors';
 import { streamSSE } from 'hono/streaming';
-import { check } from '../core/definitions/schema.js';
 import { errorStatus, framesOf, isLedgerunError, LedgerunError } from '../core/errors.js';
 import type { Log } from '../core/log.js';
 import type { StreamItem } from '../core/schemas/views.js';
-import { authenticate, type Context, type Service } from '../service/context.js';
-import { readJson } from './body.js';
+import type { Service } from '../service/context.js';
+import { admit } from './admit.js';
 import type { Asks } from './gateway/asks.js';
 import { gateway } from './gateway.js';
 import { describeApi } from './openapi.js';
@@ -16,7 +18,7 @@ import { routes } from './routes.js';
 
 const KEEP_ALIVE_MS = 15_000;
 
-type App = Hono<{ Bindings: HttpBindings; Variables: { context: Context } }>;
+type App = Hono<{ Bindings: HttpBindings }>;
 
 export function createApp(service: Service, asks: Asks, version: string, log: Log): App {
   const app: App = new Hono();
@@ -27,15 +29,23 @@ export function createApp(service: Service, asks: Asks, version: string, log: Lo
     return exchange.json(description);
   });
 
-  // Even on loopback: any local process or web page can reach that.
-  app.use('/v1/*', async (exchange, next) => {
-    const token = /^Bearer +([\w.-]+)$/i.exec(exchange.req.header('authorization') ?? '')?.[1];
-    exchange.set('context', await authenticate(service, token));
-    exchange.header('cache-control', 'no-store');
-    await next();
-  });
+  const { oidc, codecOrigins = [] } = service.catalog.config;
+  if (oidc)
+    app.get('/sign-in', (exchange) =>
+      exchange.json({ issuer: oidc.issuer, clientId: oidc.clientId ?? null, scope: oidc.scope ?? 'openid email' }),
+    );
+  app.use(
+    '/v1/codec/*',
+    cors({
+      origin: codecOrigins,
+      allowHeaders: ['authorization', 'authorization-extras', 'content-type', 'x-namespace'],
+      allowMethods: ['POST'],
+    }),
+  );
   for (const route of routes)
-    app[route.method](route.path, (exchange) => answer(route, exchange.get('context'), exchange));
+    app[route.method](route.path, async (exchange) =>
+      answer(route, await admit(service, route, exchange.req), exchange, log),
+    );
 
   app.notFound((exchange) =>
     problem(exchange, new LedgerunError('not_found', 'There is no such route. /openapi.json describes the API.')),
@@ -51,27 +61,17 @@ export function createApp(service: Service, asks: Asks, version: string, log: Lo
   return app;
 }
 
-async function answer(route: Route, context: Context, exchange: Exchange): Promise<Response> {
-  const { req: request } = exchange;
-  if (context.parent && !route.forProcesses)
-    throw new LedgerunError(
-      'forbidden',
-      "A launched process's token works only at the gateway. Ask a person to do this.",
+function answer(route: Route, result: unknown, exchange: Exchange, log: Log): Response {
+  exchange.header('cache-control', 'no-store');
+  if (route.format === 'lines') {
+    const { outgoing } = exchange.env as HttpBindings;
+    outgoing.writeHead(200, { 'content-type': 'application/jsonl', 'cache-control': 'no-store' });
+    // The client sees the connection break, and so keeps no half of a file.
+    pipeline(result as AsyncIterable<string>, outgoing).catch(
+      (error: unknown) => isLedgerunError(error) && log.error({ path: route.path }, error.message),
     );
-  const { id = '', digest = '' } = request.param() as Record<string, string>;
-  if (!/^\w{0,100}$/.test(id + digest))
-    throw new LedgerunError('not_found', 'That is not an id. Ids look like run_01J….');
-  const filled = Object.entries(request.query()).filter(([, value]) => value !== '');
-  const result = await route.handle(context, {
-    id,
-    digest,
-    body: route.body && check(route.body, await readJson(request.raw), 'The body'),
-    query: route.query && check(route.query, Object.fromEntries(filled), 'The query'),
-    header: (name) => request.header(name),
-    get signal() {
-      return request.raw.signal;
-    },
-  });
+    return RESPONSE_ALREADY_SENT;
+  }
   if (route.format === 'events') return stream(exchange, result as AsyncIterable<StreamItem>);
   const json = route.format === 'json' ? (result as string) : JSON.stringify(result);
   return exchange.body(json, route.status ?? 200, { 'content-type': 'application/json' });
@@ -97,7 +97,7 @@ function problem(exchange: Exchange, { code, message }: LedgerunError): Response
   const status = errorStatus[code];
   const body = { type: 'about:blank', title: STATUS_CODES[status], status, detail: message, code };
   // The rest of the body may be unread, and would pass for the next request.
-  if (code === 'too_large' || code === 'unauthenticated') exchange.header('connection', 'close');
+  if (['too_large', 'unauthenticated', 'forbidden'].includes(code)) exchange.header('connection', 'close');
   if (code === 'unauthenticated') exchange.header('www-authenticate', 'Bearer');
   return exchange.body(JSON.stringify(body), status, { 'content-type': 'application/problem+json' });
 }

@@ -12,7 +12,11 @@ import { proxy, refusal } from './gateway/proxy.js';
 const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
 
 /** Takes the requests of launched processes. A credential's own token works on any path, for SDKs that allow no prefix. */
-export function gateway({ trail }: Service, asks: Asks, log: Log): MiddlewareHandler<{ Bindings: HttpBindings }> {
+export function gateway(
+  { trail, access }: Service,
+  asks: Asks,
+  log: Log,
+): MiddlewareHandler<{ Bindings: HttpBindings }> {
   let mcp: Promise<McpEndpoint> | undefined;
   const tokenOf = ({ headers }: Request): RunToken | undefined => {
     const basic = /^Basic +(\S+)/i.exec(headers.get('authorization') ?? '')?.[1] ?? '';
@@ -37,6 +41,10 @@ export function gateway({ trail }: Service, asks: Asks, log: Log): MiddlewareHan
     } catch (error) {
       if (!isLedgerunError(error) && !outgoing.destroyed)
         log.error({ runId: token?.runId, stack: framesOf(error) }, 'A request to the gateway failed');
+      if (!token)
+        await access
+          .refused({}, { method: request.method.slice(0, 10), route: isMcp ? '/mcp' : '/gateway/*', status: 401 })
+          .catch(() => {});
       if (outgoing.headersSent) return outgoing.destroy() && RESPONSE_ALREADY_SENT;
       const { code, message } = isLedgerunError(error) ? error : new LedgerunError('internal', "See the server's log.");
       const { body, status, headers } = refusal(errorStatus[code], code, message);

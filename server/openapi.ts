@@ -25,7 +25,7 @@ export function describeApi(routes: Route[], version: string): object {
   };
 }
 
-function describeRoute({ path, summary, body, query, response, format, status }: Route): object {
+function describeRoute({ path, summary, allow, body, query, response, format, status }: Route): object {
   const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
     name,
     in: 'path',
@@ -33,9 +33,11 @@ function describeRoute({ path, summary, body, query, response, format, status }:
     schema: { type: 'string' },
   }));
   const inQuery = Object.entries((query && jsonSchema(query).properties) ?? {});
-  const media = format === 'events' ? 'text/event-stream' : 'application/json';
+  const media =
+    format === 'events' ? 'text/event-stream' : format === 'lines' ? 'application/jsonl' : 'application/json';
   return {
     summary,
+    description: `Roles: ${allow.join(', ')}.`,
     parameters: [...inPath, ...inQuery.map(([name, schema]) => ({ name, in: 'query', schema }))],
     requestBody: body && { content: { 'application/json': { schema: jsonSchema(body) } } },
     responses: {

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { Allowed } from '../service/access/authenticate.js';
 import type { Context } from '../service/context.js';
 
 interface Input<Body, Query> {
@@ -14,11 +15,12 @@ export interface Route<Body = unknown, Query = unknown> {
   method: 'get' | 'post';
   path: string;
   summary: string;
+  allow: Allowed;
   body?: z.ZodType<Body>;
   query?: z.ZodType<Query>;
   response: z.ZodType;
-  /** `json` is for a handler that returns JSON text, `events` for one that returns an async iterable. */
-  format?: 'json' | 'events';
+  /** `json` is for a handler that returns JSON text, `events` and `lines` for one that returns an async iterable. */
+  format?: 'json' | 'events' | 'lines';
   status?: 201;
   /** A launched process may use it, to launch another. */
   forProcesses?: true;

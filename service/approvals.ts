@@ -1,4 +1,5 @@
 import type { Shown } from '../core/decisions/policy.js';
+import { lackedRoles } from '../core/decisions/roles.js';
 import { LedgerunError } from '../core/errors.js';
 import type { EventOf } from '../core/schemas/events.js';
 import type { Terms } from '../core/schemas/fields.js';
@@ -6,7 +7,8 @@ import type { ApprovalsQuery } from '../core/schemas/requests.js';
 import type { ApprovalPage, ApprovalView } from '../core/schemas/views.js';
 import { type Approval, type RunState, rootOf } from '../core/state/run.js';
 import { inDollars } from '../core/state/summary.js';
-import { type Context, readRun } from './context.js';
+import { Viewer } from './access/viewer.js';
+import { type Context, hasLaunched, readRun, scopeOf } from './context.js';
 import { type Doubts, describeDoubts, doubtsOf } from './evidence/doubts.js';
 import { processOf } from './runs.js';
 
@@ -21,21 +23,28 @@ const ASKED_AGAIN = {
 };
 
 export async function getApproval(context: Context, id: string): Promise<ApprovalView> {
-  return approvalView(
-    context,
-    await readRun(context, await runOfApproval(context, id), (run) => withDoubts(run, hold(run, id, Date.now()))),
+  const held = await readRun(context, await runOfApproval(context, id), (run) =>
+    withDoubts(run, hold(run, id, Date.now())),
   );
+  return concerns(context, held) ? approvalView(context, held) : noSuchApproval(id);
 }
 
 export async function listApprovals(context: Context, query: ApprovalsQuery): Promise<ApprovalPage> {
-  const { items, next } = await context.trail.queries.approvals(context.caller.tenant, query);
+  const { items, next } = await context.trail.queries.approvals(scopeOf(context), query);
   const all = await Promise.all(
-    items.map(async ({ id, runId }) =>
-      approvalView(context, await readRun(context, runId, (run) => withDoubts(run, hold(run, id, Date.now())))),
-    ),
+    items.map(({ id, runId }) => readRun(context, runId, (run) => withDoubts(run, hold(run, id, Date.now())))),
   );
   // One may have been decided between the two reads.
-  return { approvals: all.filter(({ status }) => !query.status || status === query.status), next };
+  const listed = all.filter((held) => (!query.status || held.status === query.status) && concerns(context, held));
+  return { approvals: await Promise.all(listed.map((held) => approvalView(context, held))), next };
+}
+
+function mayDecide({ caller }: Context, approval: Approval): boolean {
+  return !lackedRoles(caller, termsOfApproval(approval));
+}
+
+function concerns(context: Context, held: Held): boolean {
+  return context.reach !== 'decisions' || mayDecide(context, held) || hasLaunched(context.caller, held);
 }
 
 export async function runOfApproval({ trail, caller }: Context, id: string): Promise<string> {
@@ -61,14 +70,16 @@ function noSuchApproval(id: string): never {
 }
 
 export async function approvalView(context: Context, held: Held): Promise<ApprovalView> {
-  const { content, identities } = context.trail;
+  const { identities } = context.trail;
+  const viewer = await Viewer.of(context, held.request.runId, mayDecide(context, held));
+  const shown = await viewer.value<Shown>(held.request.content.shown);
   const { request, status, votes, start } = held;
   const { runId, data } = request;
   const asked: Partial<EventOf<'approval.requested'>['data']> =
     request.type === 'approval.requested' ? request.data : {};
   const granted = request.type === 'approval.granted' ? [request] : [];
   const decision = held.decision ?? granted[0];
-  const reason = await content.readOptional<string>(runId, held.decision?.content.reason);
+  const reason = await viewer.value<string>(held.decision?.content.reason);
   return {
     id: data.approvalId,
     runId,
@@ -76,16 +87,19 @@ export async function approvalView(context: Context, held: Held): Promise<Approv
     agent: start.data.agent,
     initiator: await identities.name(start.actor),
     work: request.work,
-    process: await processOf(context, start),
+    process: await processOf(viewer),
     operationId: held.operationId ?? null,
     status,
     tool: data.name,
     toolVersion: data.toolVersion,
     effect: data.effect,
     externalPrincipal: data.externalPrincipal,
-    args: await content.read(runId, request.content.input),
-    ...(await content.read<Shown>(runId, request.content.shown)),
-    ...(await describeDoubts(context, held.doubts)),
+    args: await viewer.value(request.content.input),
+    ...(typeof shown === 'string'
+      ? { summary: shown, description: shown, covers: shown, wayBack: null, preview: null }
+      : (shown as Shown)),
+    ...(await describeDoubts(context, viewer, held.doubts)),
+    masked: viewer.hasMasked,
     spent: asked.spent ? inDollars(asked.spent) : null,
     usd: inDollars({ nanoUsd: asked.nanoUsd ?? undefined }).usd ?? null,
     earlier: asked.earlier ?? null,
@@ -96,8 +110,6 @@ export async function approvalView(context: Context, held: Held): Promise<Approv
     askedAgain: asked.replaces ? `${ASKED_AGAIN[asked.replaces.why]} request ${asked.replaces.approvalId}.` : null,
     requestedAt: request.time,
     expiresAt: data.expiresAt,
-    decision: decision
-      ? { by: await identities.name(decision.actor), at: decision.time, reason: reason ?? null }
-      : null,
+    decision: decision ? { by: await identities.name(decision.actor), at: decision.time, reason } : null,
   };
 }

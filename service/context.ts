@@ -6,13 +6,15 @@ import { type Caller, DEFAULT_TENANT } from '../trail/identities.js';
 import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import { noSuchRun, type Transaction } from '../trail/journal/transaction.js';
+import type { Scope } from '../trail/queries.js';
 import type { Trail } from '../trail/trail.js';
-import { readRunToken } from './gateway/run-token.js';
+import type { AccessLog } from './access/access-log.js';
 
 export interface Service {
   trail: Trail;
   catalog: Catalog;
   toolbox: ToolFinder;
+  access: AccessLog;
   /** Takes known secrets out of text. */
   scrub(text: string): string;
   /** What a launched process must not read, and must not change. */
@@ -24,55 +26,35 @@ export interface Service {
 /** What every use case is given: the store, the agents, and who asks. */
 export interface Context extends Service {
   caller: Caller;
-  /** Set if a launched process asks. Then the caller is its initiator, without any role. */
+  /** Which of the tenant's runs this request may touch: all, the caller's own, or any for a decision of theirs. */
+  reach: 'tenant' | 'own' | 'decisions';
+  /** Why they ask, in their words. */
+  purpose?: string;
+  /** They want what is masked, which is journaled. */
+  reveal: boolean;
+  /** Set if a launched process asks. Then the caller is its initiator, with no role but `launcher`. */
   parent?: RunState['start'];
 }
 
-export async function authenticate(service: Service, token: string | undefined): Promise<Context> {
-  const runId = readRunToken(service.trail.keyring, token ?? '')?.runId;
-  if (runId) return asProcess(service, runId);
-  const caller = token === undefined ? undefined : await service.trail.identities.authenticate(token);
-  if (caller) return { ...service, caller };
-  const cause = token === undefined ? 'The request has no bearer token.' : 'The token is not valid here.';
-  throw new LedgerunError('unauthenticated', `${cause} \`ledgerun tokens create NAME\` makes one.`);
-}
-
-async function asProcess(service: Service, runId: string): Promise<Context> {
-  const { journal, presence, identities } = service.trail;
-  const [start, isPresent] = await Promise.all([journal.read(runId, (run) => run.start), presence.isPresent(runId)]);
-  if (!isPresent)
-    throw new LedgerunError('unauthenticated', `The process of ${runId} has gone, and its token with it.`);
-  const caller = { ...(await identities.name(start.actor)), tenant: start.tenant, roles: [] } as Caller;
-  return { ...service, caller, parent: start };
-}
-
-export function readRun<T>(
-  { trail, caller }: Context,
-  runId: string,
-  pick: (state: RunState, run: Run) => T,
-): Promise<T> {
-  return trail.journal.read(runId, (state, run) => pick(visibleTo(caller, state), run));
+export function readRun<T>(context: Context, runId: string, pick: (state: RunState, run: Run) => T): Promise<T> {
+  return context.trail.journal.read(runId, (state, run) => pick(visibleTo(context, state), run));
 }
 
 /** A run, and then its descendants. */
-export async function readTree<T>(
-  { trail, caller }: Context,
-  runId: string,
-  pick: (runs: RunState[]) => T,
-): Promise<T> {
-  const below = await trail.queries.descendants(caller.tenant, runId);
-  return trail.journal.readAll([runId, ...below], (runs) => pick(runs.map((run) => visibleTo(caller, run))));
+export async function readTree<T>(context: Context, runId: string, pick: (runs: RunState[]) => T): Promise<T> {
+  const below = await context.trail.queries.descendants(context.caller.tenant, runId);
+  return context.trail.journal.readAll([runId, ...below], (runs) => pick(runs.map((run) => visibleTo(context, run))));
 }
 
 export function writeRun<T>(
-  { trail, caller }: Context,
+  context: Context,
   runId: string,
   work: (run: RunWriter, transaction: Transaction) => T | Promise<T>,
   locks?: string[],
 ): Promise<T> {
-  return trail.journal.transact({ runs: [runId], locks }, (transaction) => {
+  return context.trail.journal.transact({ runs: [runId], locks }, (transaction) => {
     const run = transaction.run(runId);
-    visibleTo(caller, run.state);
+    visibleTo(context, run.state);
     return work(run, transaction);
   });
 }
@@ -93,7 +75,7 @@ export function requirePerson(caller: Caller, act: string): void {
 /** For what all tenants share. */
 export function requireOperator(caller: Caller, act: string): void {
   requireRole(caller, 'admin', act);
-  if (caller.tenant !== DEFAULT_TENANT)
+  if (caller.tenant !== DEFAULT_TENANT || caller.home || caller.purposes)
     throw new LedgerunError(
       'forbidden',
       `${act} concerns every tenant. Use an admin's token of the tenant "${DEFAULT_TENANT}".`,
@@ -104,8 +86,19 @@ export function requireOpen(run: RunState): void {
   if (run.end) throw new LedgerunError('conflict', `${run.id} has ended: it is ${run.end.status}. Launch a new run.`);
 }
 
-/** Another tenant's run looks like none at all. */
-function visibleTo(caller: Caller, run: RunState): RunState {
-  if (run.start.tenant !== caller.tenant) throw noSuchRun(run.id);
+export function scopeOf({ caller, reach }: Context): Scope {
+  return { tenant: caller.tenant, purposes: caller.purposes, launcher: reach === 'own' ? caller.id : undefined };
+}
+
+/** A platform reaches what it launched for others. Speaking for one of them, it reaches only theirs. */
+export function hasLaunched(caller: Caller, { start }: Pick<RunState, 'start'>): boolean {
+  return hasRole(caller, 'launcher') && (start.initiator === caller.id || start.actor.via === caller.id);
+}
+
+/** A run that is out of reach looks like none at all. */
+function visibleTo({ caller, reach }: Context, run: RunState): RunState {
+  const { tenant, data } = run.start;
+  const isForThem = caller.purposes?.includes(data.purpose ?? '') ?? true;
+  if (tenant !== caller.tenant || !isForThem || (reach === 'own' && !hasLaunched(caller, run))) throw noSuchRun(run.id);
   return run;
 }

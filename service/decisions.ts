@@ -3,6 +3,7 @@ import { priceOf } from '../core/decisions/cost.js';
 import { policyOf, type Requirement } from '../core/decisions/policy.js';
 import { lackedRoles, mayApprove } from '../core/decisions/roles.js';
 import { LedgerunError, messageOf } from '../core/errors.js';
+import { MASKED, type Marked, markedIn } from '../core/masks.js';
 import type { EventOf } from '../core/schemas/events.js';
 import type { ApproveRequest, DenyRequest } from '../core/schemas/requests.js';
 import type { ApprovalView } from '../core/schemas/views.js';
@@ -12,7 +13,7 @@ import { actorOf, type Caller } from '../trail/identities.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import { toolVersion } from '../trail/versions.js';
 import { approvalView, type Held, hold, runOfApproval, termsOfApproval } from './approvals.js';
-import { type Context, readRun, writeRun } from './context.js';
+import { type Context, readRun, requirePerson, writeRun } from './context.js';
 
 interface Edit {
   requirement: Requirement;
@@ -21,6 +22,7 @@ interface Edit {
   json: string;
   /** The approver edits in view of the same target. A preview of the old arguments says nothing of the new. */
   keepsSeen: boolean;
+  marked: Marked[];
 }
 
 /** Journals a person's yes, and wakes the run once the quorum is met. Repeating a decision changes nothing. */
@@ -35,6 +37,7 @@ export async function approve(
     if (asked.request.initiator === caller.id && termsOfApproval(asked).notInitiator) {
       throw new LedgerunError('forbidden', `You launched this run, and ${id} needs someone else's approval.`);
     }
+    if (termsOfApproval(asked).quorum > 1) requirePerson(caller, 'A vote toward a quorum');
     const hasVoted = asked.votes.some(({ actor }) => actor.id === caller.id);
     if (!edit && (asked.status === 'approved' || (asked.status === 'pending' && hasVoted))) return id;
     requirePending(asked, run.state);
@@ -42,7 +45,9 @@ export async function approve(
     const approval = edit ? hold(run.state, replace(run, caller, asked, edit), run.now) : asked;
     const { approvalId } = approval.request.data;
     // Edited arguments can fall under a stricter rule. Then the new request waits for someone who meets it.
-    if (!mayApprove(caller, termsOfApproval(approval), asked.request.initiator)) return approvalId;
+    const terms = termsOfApproval(approval);
+    if (!mayApprove(caller, terms, asked.request.initiator) || (terms.quorum > 1 && caller.kind !== 'person'))
+      return approvalId;
     record(run, caller, 'approval.approved', approval, reason);
     if (run.state.approvals.get(approvalId)?.status === 'approved') {
       run.enqueue({ kind: 'signal', name: 'approve', wake: { on: approvalId, at: run.head } });
@@ -156,6 +161,11 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
     );
   }
   const given = JSON.stringify(args);
+  if (given.includes(MASKED))
+    throw new LedgerunError(
+      'invalid',
+      `The edited arguments hold ${MASKED}, which would be sent in place of the value. Reveal the request first.`,
+    );
   const parsed = await parseArguments(tool, given);
   if ('problem' in parsed)
     throw new LedgerunError('invalid', `The edited arguments for ${name} are not valid. ${parsed.problem}`);
@@ -174,6 +184,7 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
       given,
       json: parsed.json,
       keepsSeen: tool.mutation !== undefined,
+      marked: markedIn(tool.input, given),
     };
   } catch (error) {
     throw new LedgerunError('invalid', `The rule of ${name} denies the edited arguments: ${messageOf(error)}`);
@@ -185,7 +196,7 @@ function replace(
   run: RunWriter,
   caller: Caller,
   asked: Held,
-  { requirement, nanoUsd, given, json, keepsSeen }: Edit,
+  { requirement, nanoUsd, given, json, keepsSeen, marked }: Edit,
 ): string {
   const { approvalId, digest: _, ...data } = (asked.request as EventOf<'approval.requested'>).data;
   if (run.state.operations.get(data.operationId)?.calls.length) {
@@ -201,6 +212,7 @@ function replace(
     replaces: { approvalId, why: 'edited' as const },
   };
   const args = { input: run.storeJson(json, 'evidence'), edit: run.storeJson(given, 'evidence') };
+  run.mark(marked);
   run.enqueue({ kind: 'signal', name: 'wake', wake: { on: approvalId } });
   return requestApproval(run, requirement, about, args, actorOf(caller));
 }

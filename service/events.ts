@@ -5,9 +5,13 @@ import { type Context, readRun } from './context.js';
 
 export async function listEvents(context: Context, runId: string, query: EventsQuery): Promise<EventPage> {
   await readRun(context, runId, () => {});
-  const rows = await context.trail.queries.events(runId, query.after, query.limit + 1);
+  return pageOfEvents(context.trail, runId, query);
+}
+
+export async function pageOfEvents(trail: Context['trail'], chain: string, query: EventsQuery): Promise<EventPage> {
+  const rows = await trail.queries.events(chain, query.after, query.limit + 1);
   const events = rows.slice(0, query.limit).map((row, index) => ({
-    ...openEvent(context.trail.keyring, row, query.after + index + 1, rows[index - 1]?.hash),
+    ...openEvent(trail.keyring, row, query.after + index + 1, rows[index - 1]?.hash),
     hash: row.hash,
   }));
   return { events, next: rows.length > query.limit ? query.after + query.limit : null };

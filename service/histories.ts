@@ -33,7 +33,7 @@ export async function archiveHistory(
 
   const data = (await promisify(gzip)(History.encode(history).finish(), { level: 1 })).toString('base64');
   await trail.journal.write(runId, (run) => {
-    if (run.state.archived.has(execution)) return;
+    if (run.state.archived.has(execution) || run.state.erased.has('evidence')) return;
     const content = { history: run.store({ format: 'temporal.api.history.v1.History+gzip', data }) };
     run.append('history.archived', { execution, events: events.length }, content);
   });

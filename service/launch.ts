@@ -3,6 +3,7 @@ import { raised, withSettings } from '../core/decisions/budget.js';
 import type { Agent } from '../core/definitions/agent.js';
 import { validate } from '../core/definitions/schema.js';
 import { LedgerunError } from '../core/errors.js';
+import { markedIn } from '../core/masks.js';
 import type { DataOf } from '../core/schemas/events.js';
 import type { AgentMessage } from '../core/schemas/fields.js';
 import type { LaunchRequest } from '../core/schemas/requests.js';
@@ -64,6 +65,10 @@ export async function startRun(
     if (earlier) return earlier;
     const message = parent && adopt(transaction.run(parent.runId), identity.runId, data.agent, request.input);
     const run = transaction.start(identity, actorOf(caller), { ...data, message }, values);
+    run.mark([
+      ...markedIn(listed.agent.context, JSON.stringify(values.context ?? null)),
+      ...grants.flatMap(({ tool, json = '' }) => markedIn(tool.input, json)),
+    ]);
     for (const grant of grants) appendGrant(run, caller, grant);
     run.enqueue({ kind: 'start', ...launchOf(run.state) });
     return snapshot(run.state);
@@ -82,10 +87,14 @@ async function startingState(
   request: LaunchRequest,
   { idempotencyKey, process }: Extras,
 ) {
-  const { input, subjects, tenant = caller.tenant, tasks = listed.agent.tasks } = request;
-  if (tenant !== caller.tenant) {
-    throw new LedgerunError('forbidden', `This token belongs to tenant "${caller.tenant}". Use one of "${tenant}".`);
-  }
+  const { input, subjects, tasks = listed.agent.tasks } = request;
+  const { purposes } = caller;
+  const purpose = request.purpose ?? (purposes?.length === 1 ? purposes[0] : undefined) ?? null;
+  if (purposes && !purposes.includes(purpose ?? ''))
+    throw new LedgerunError(
+      'forbidden',
+      `This token is bound to purposes. Give one of them as \`purpose\`: ${purposes.join(', ')}.`,
+    );
   const defined = definedBy(listed);
   const budget = withSettings(defined.budget, request.budget);
   const higher = raised(defined.budget, budget);
@@ -108,7 +117,7 @@ async function startingState(
     stream: request.stream ?? defined.stream,
     labels: request.labels ?? {},
     subjects: [...new Set(subjects)].map((subject) => digest('subject', subject)),
-    purpose: request.purpose ?? null,
+    purpose,
     workSuppliedBy: request.work === undefined ? null : caller.id,
     ancestors: [],
     process: process?.facts,

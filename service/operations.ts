@@ -1,3 +1,4 @@
+import { hasRole } from '../core/decisions/roles.js';
 import { LedgerunError } from '../core/errors.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import type { OperationsQuery, SettleRequest, WritesQuery } from '../core/schemas/requests.js';
@@ -5,7 +6,8 @@ import type { OperationPage, OperationView } from '../core/schemas/views.js';
 import type { Call, Operation, RunState } from '../core/state/run.js';
 import { inDollars } from '../core/state/summary.js';
 import { actorOf } from '../trail/identities.js';
-import { type Context, readRun, requireRole, writeRun } from './context.js';
+import { Viewer } from './access/viewer.js';
+import { type Context, readRun, scopeOf, writeRun } from './context.js';
 
 const EXCERPT_CHARS = 2000;
 
@@ -21,7 +23,7 @@ export async function listOperations(context: Context, runId: string, query: Ope
 
 /** Writes across runs, such as all whose outcome is unknown. */
 export async function listWrites(context: Context, query: WritesQuery): Promise<OperationPage> {
-  const { items, next } = await context.trail.queries.writes(context.caller.tenant, query);
+  const { items, next } = await context.trail.queries.writes(scopeOf(context), query);
   const all = await Promise.all(
     items.map(async ({ id, runId }) =>
       views(context, runId, [await readRun(context, runId, (run) => copy(operationOf(run, id)))]),
@@ -39,7 +41,6 @@ export async function settle(context: Context, id: string, request: SettleReques
   const runId = (await context.trail.queries.runOf('writes', context.caller.tenant, id)) ?? noSuchOperation(id);
   const settled = await writeRun(context, runId, (run) => {
     const operation = operationOf(run.state, id);
-    requireRole(context.caller, 'approver', 'Settling a write');
     if (operation.status === 'unknown') {
       const content = { result: run.storeOptional(result), reason: run.store(reason) };
       run.append('operation.settled', { operationId: id, outcome }, content, actorOf(context.caller));
@@ -73,16 +74,24 @@ function copy(operation: Operation): Operation {
   };
 }
 
-async function views({ trail }: Context, runId: string, operations: Operation[]): Promise<OperationView[]> {
+async function views(context: Context, runId: string, operations: Operation[]): Promise<OperationView[]> {
+  const { trail, caller } = context;
+  const settles =
+    hasRole(caller, 'settler') &&
+    operations.every(({ status, settlement }) => status === 'unknown' || settlement?.actor.id === caller.id);
   const refs = operations
     .flatMap(({ input, result, error, calls, settlement, reconcile }) =>
       [input, result, error, settlement?.reason, reconcile?.evidence].concat(calls.map((call) => call.error)),
     )
     .filter((ref) => ref !== undefined);
-  const found = await trail.content.readAll(runId, refs);
+  const found = await (await Viewer.of(context, runId, settles)).all(refs);
   const json = new Map(refs.map((ref, index) => [ref, found[index] as string]));
   const text = (ref: ContentRef | undefined): string | null => (ref ? JSON.parse(json.get(ref) as string) : null);
-  const excerpt = (ref: ContentRef) => ({ ...ref, excerpt: (json.get(ref) as string).slice(0, EXCERPT_CHARS) });
+  const excerpt = (ref: ContentRef) => ({
+    digest: ref.digest,
+    bytes: ref.bytes,
+    excerpt: (json.get(ref) as string).slice(0, EXCERPT_CHARS),
+  });
 
   const result: OperationView[] = [];
   for (const operation of operations) {

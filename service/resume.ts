@@ -9,7 +9,7 @@ import { pausedByTenant, raisedFor, runAccount, tenantAccount } from '../trail/a
 import { actorOf } from '../trail/identities.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import type { Transaction } from '../trail/journal/transaction.js';
-import { type Context, requireOpen, requireRole } from './context.js';
+import { type Context, requireOpen, requirePerson, requireRole } from './context.js';
 import { changeRun, describePause } from './runs.js';
 
 /** Lets a paused run go on. The limits in `budget` replace the run's own, and those in `tenantBudget` today's. */
@@ -21,6 +21,12 @@ export function resumeRun(context: Context, runId: string, request: ResumeReques
     const budget = withSettings(run.state.budget, request.budget);
     const tenantBudget = request.tenantBudget && withSettings({}, request.tenantBudget);
     if (tenantBudget || raised(run.state.budget, budget).length > 0) requireRole(caller, 'budget', 'Raising a budget');
+    if (pause?.type === 'run.restored') {
+      requireRole(caller, 'approver', 'Resuming after a restore');
+      requirePerson(caller, 'Resuming after a restore');
+      if (!request.reason?.trim())
+        throw new LedgerunError('invalid', 'Say with a `reason` what you have checked since the restore.');
+    }
     if (pause?.type === 'breaker.tripped') requireRole(caller, 'approver', 'Resuming after a breaker');
     if (pause?.type === 'journal.diverged' || pause?.type === 'gaps.blocked')
       throw new LedgerunError('conflict', describePause(pause));
@@ -34,7 +40,9 @@ export function resumeRun(context: Context, runId: string, request: ResumeReques
 
     const reason = run.storeOptional(request.reason);
     const pausedByThis = ({ state }: RunWriter): boolean =>
-      state.pause?.type === 'budget.reached' && state.pause.data.owner === runId;
+      state.pause?.type === 'budget.reached'
+        ? state.pause.data.owner === runId
+        : state.pause?.type === 'run.restored' && pause?.type === 'run.restored';
     run.append('run.resumed', { budget, tenantBudget }, { reason }, actorOf(caller));
     const descendants = (await transaction.descendants(run)).filter((one) => !one.state.end && pausedByThis(one));
     for (const one of descendants) one.append('run.resumed', { budget: one.state.budget }, {}, actorOf(caller));

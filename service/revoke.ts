@@ -3,7 +3,7 @@ import type { RevocationRequest } from '../core/schemas/requests.js';
 import type { Revocation, RunView } from '../core/schemas/views.js';
 import { revoke } from '../trail/acts/revoke.js';
 import { actorOf } from '../trail/identities.js';
-import { type Context, requireOpen, requireRole, writeRun } from './context.js';
+import { type Context, requireOpen, scopeOf, writeRun } from './context.js';
 import { changeRun, inFlightAt } from './runs.js';
 
 const ROUNDS = 2;
@@ -20,7 +20,6 @@ export function revokeRun(context: Context, runId: string, reason?: string): Pro
 /** Revokes every open run that matches all that is named. It does not stop new ones from being launched. */
 export async function revokeAll(context: Context, { reason, ...filter }: RevocationRequest): Promise<Revocation> {
   const { trail, caller } = context;
-  requireRole(caller, 'admin', 'Revoking many runs');
   const initiator = filter.initiator && (await trail.identities.idOf(caller.tenant, filter.initiator));
   if (filter.initiator && !initiator) {
     throw new LedgerunError(
@@ -45,7 +44,7 @@ export async function revokeAll(context: Context, { reason, ...filter }: Revocat
     );
   // A run that was open a moment ago may have started a child of the agent in question since.
   for (let round = 0; round < ROUNDS; round++) {
-    const ids = (await trail.queries.open(caller.tenant, { ...filter, initiator })).filter((id) => !tried.has(id));
+    const ids = (await trail.queries.open(scopeOf(context), { ...filter, initiator })).filter((id) => !tried.has(id));
     for (const id of ids) tried.add(id);
     await Promise.all(ids.map(revokeOne));
   }

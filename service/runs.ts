@@ -5,12 +5,15 @@ import type { ContentRef } from '../core/schemas/fields.js';
 import type { RunsQuery } from '../core/schemas/requests.js';
 import type { ProcessView, RunPage, RunSummary, RunView } from '../core/schemas/views.js';
 import { addTo, emptyMeter } from '../core/state/charges.js';
+import { retentionView } from '../core/state/retention.js';
 import { type RunState, waitsOf } from '../core/state/run.js';
 import { inDollars, type Summary, summarize } from '../core/state/summary.js';
+import { erasedError } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import type { Transaction } from '../trail/journal/transaction.js';
+import { Viewer } from './access/viewer.js';
 import { changes } from './changes.js';
-import { type Context, readRun, writeRun } from './context.js';
+import { type Context, readRun, scopeOf, writeRun } from './context.js';
 
 /** A run at one moment, before its content is read. */
 export interface Snapshot extends Pick<RunState, 'start' | 'usage' | 'output' | 'pause' | 'end'> {
@@ -57,26 +60,33 @@ export async function readRunView(
   context: Context,
   { start, summary, hasChildren, usage, output, pause, end }: Snapshot,
 ): Promise<RunView> {
-  const { content } = context.trail;
+  const viewer = await Viewer.of(context, summary.id);
+  const above = await Promise.all(start.data.ancestors.map((id) => context.trail.journal.read(id, (run) => run.kept)));
   const { error, reason } = (end?.event.content ?? {}) as Record<string, ContentRef | undefined>;
   const below = hasChildren ? await context.trail.queries.below(summary.id) : emptyMeter;
   return {
     ...(await named(context, summary)),
-    output: (await content.readOptional(summary.id, output)) ?? null,
-    error: (await content.readOptional<string>(summary.id, error ?? reason)) ?? null,
+    output: await viewer.value(output),
+    error: await viewer.value<string>(error ?? reason),
     pause: pause && !end ? describePause(pause) : null,
     spent: inDollars(spentOf(addTo({ ...below }, usage))),
-    process: await processOf(context, start),
+    process: await processOf(viewer),
+    retention: retentionView(viewer.run, viewer.run.kept || above.includes(true), context.catalog.config.retention),
     inFlight: inFlightAt(end),
   };
 }
 
-export async function processOf(
-  { trail }: Context,
-  { runId, time, data, content }: RunState['start'],
-): Promise<ProcessView | null> {
-  const described = await trail.content.readOptional<ProcessView>(runId, content.process);
-  return described ? { ...described, ...data.process, startedAt: time } : null;
+export async function processOf(viewer: Viewer): Promise<ProcessView | null> {
+  const { time: startedAt, data, content } = viewer.run.start;
+  const described = await viewer.value<Pick<ProcessView, 'executable' | 'cwd' | 'host' | 'signer'>>(content.process);
+  if (!data.process || !described) return null;
+  return {
+    ...(typeof described === 'string'
+      ? { executable: described, cwd: described, host: described, signer: null }
+      : described),
+    ...data.process,
+    startedAt,
+  };
 }
 
 /** Does `work`, and gives the run as it left it. */
@@ -106,7 +116,7 @@ export function inFlightAt(end: RunState['end']): string[] {
 export async function listRuns(context: Context, query: RunsQuery): Promise<RunPage> {
   const { trail, caller } = context;
   const subject = query.subject && (await trail.tenantKeys.digester(caller.tenant))('subject', query.subject);
-  const { items, next } = await trail.queries.runs(caller.tenant, { ...query, subject });
+  const { items, next } = await trail.queries.runs(scopeOf(context), { ...query, subject });
   const runs: RunSummary[] = [];
   for (const summary of items) runs.push(await named(context, summary));
   return { runs, next };
@@ -114,15 +124,20 @@ export async function listRuns(context: Context, query: RunsQuery): Promise<RunP
 
 /** One piece of a run's content, as JSON. */
 export async function getContent(context: Context, runId: string, digest: string): Promise<string> {
-  await readRun(context, runId, () => {});
+  const viewer = await readRun(context, runId, (run) => new Viewer(context, run).requireReader());
   const json = (await context.trail.content.find(runId, [digest])).get(digest);
-  if (json !== undefined) return json;
+  if (json !== undefined) return (await viewer.open())(json);
+  if (viewer.run.erased.size > 0) throw erasedError(runId);
   throw new LedgerunError('not_found', `${runId} has no such content. Take the digest from an event's \`content\`.`);
 }
 
 export function describePause(pause: NonNullable<RunState['pause']>): string {
   if (pause.type === 'budget.reached')
     return `${describeShortfall(pause.data, pause.runId)} Resume with a higher limit, or revoke.`;
+  if (pause.type === 'run.restored') {
+    const since = pause.data.backupAt ?? 'the backup';
+    return `The store was restored, and does not know what the run did after ${since}. Check at the vendors, deny what is done already, and resume with a reason; or revoke.`;
+  }
   if (pause.type === 'gaps.blocked') {
     const { gaps, next } = pause.data;
     return `The run is critical, and ${next} waits on these gaps: ${gaps.join(', ')}. Accept each with \`ledgerun except ${pause.runId} GAP --reason …\`, or revoke.`;

@@ -1,6 +1,8 @@
 import { type StoredReply, textOf } from '../core/reply.js';
 import type { EventView, StreamItem, TextView } from '../core/schemas/views.js';
+import { isErased } from '../core/state/retention.js';
 import { openCalls } from '../core/state/run.js';
+import { markedRefs, Viewer } from './access/viewer.js';
 import { changes } from './changes.js';
 import { type Context, readRun } from './context.js';
 import { listEvents } from './events.js';
@@ -24,10 +26,14 @@ class Cursor {
   }
 
   /** Nothing, if there is no more text. */
-  advance({ runId, operationId, callId }: Omit<TextView, 'type'>, text: string): StreamItem[] {
+  advance(
+    { runId, operationId, callId }: Omit<TextView, 'type'>,
+    text: string,
+    mask: (json: string) => string,
+  ): StreamItem[] {
     if (text === '') return [];
     this.heard.set(callId, (this.heard.get(callId) ?? 0) + text.length);
-    return [this.stamp({ type: 'text', runId, operationId, callId, text })];
+    return [this.stamp({ type: 'text', runId, operationId, callId, text: JSON.parse(mask(JSON.stringify(text))) })];
   }
 }
 
@@ -66,21 +72,30 @@ export async function* streamRun(
     }
     if (now.ended) return;
     isTalking = now.talking.length > 0;
-    for (const { operationId, callId } of now.talking.map(({ prepared }) => prepared)) {
+    // A marked value could be split between two pieces, so such a run's replies come whole.
+    const isWhole = !isTalking || (!context.reveal && (await markedRefs(context, now.run.state)).length > 0);
+    for (const { operationId, callId } of isWhole ? [] : now.talking.map(({ prepared }) => prepared)) {
       const text = await context.trail.texts.read(now.run, callId, cursor.heard.get(callId) ?? 0);
-      // Half a character waits for its other half.
-      yield* cursor.advance({ runId, operationId, callId }, text.replace(/[\ud800-\udbff]$/, ''));
+      // Half a character waits for its other half, and what may be the start of a secret for the rest.
+      const piece = text.replace(/[\ud800-\udbff]$|(?<![!-~])[!-~]+$|-----BEGIN[\s\S]*$/, '');
+      if (piece)
+        yield* cursor.advance({ runId, operationId, callId }, piece, await new Viewer(context, now.run.state).open());
     }
   }
 }
 
 /** A reply's text comes from the record in the end, so every listener gets all of it, streamed or not. */
-async function restOf({ trail }: Context, cursor: Cursor, event: EventView): Promise<StreamItem[]> {
+async function restOf(context: Context, cursor: Cursor, event: EventView): Promise<StreamItem[]> {
   if (event.type !== 'call.finished' && event.type !== 'call.late') return [];
   const call = { runId: event.runId, operationId: event.data.operationId, callId: event.data.callId };
   if (event.content.result && event.data.reaction === 'continue') {
-    const text = textOf(await trail.content.read<StoredReply>(event.runId, event.content.result));
-    return cursor.advance(call, text.slice(cursor.heard.get(call.callId) ?? 0));
+    const viewer = await Viewer.of(context, event.runId);
+    if (isErased(viewer.run, event.content.result)) return [];
+    const reply = await context.trail.content.read<StoredReply>(event.runId, event.content.result);
+    // A launched process's model call is stored as its provider answered it.
+    return 'status' in reply
+      ? []
+      : cursor.advance(call, textOf(reply).slice(cursor.heard.get(call.callId) ?? 0), await viewer.open());
   }
   return event.type === 'call.finished' ? [cursor.stamp({ type: 'reset', ...call })] : [];
 }

@@ -1,7 +1,7 @@
 import { encodeTime } from 'ulid';
 import type { Attribution, CallsQuery, WhoQuery } from '../core/schemas/gateway.js';
 import { withoutPrefix } from './ids.js';
-import { type Page, page } from './queries.js';
+import { isIn, type Page, page, type Scope } from './queries.js';
 import type { Sql } from './store/database.js';
 
 export interface FoundCall {
@@ -17,9 +17,9 @@ export class CallQueries {
   constructor(private readonly sql: Sql) {}
 
   /** Those with an external principal, oldest first. */
-  async list(tenant: string, { account, since, until, after, limit }: CallsQuery): Promise<Page<FoundCall>> {
+  async list(scope: Scope, { account, since, until, after, limit }: CallsQuery): Promise<Page<FoundCall>> {
     const at = (date: string): string => encodeTime(Math.max(0, Date.parse(date)), TIME_CHARS);
-    let query = this.calls(tenant).where('principal', account ? '=' : 'is not', account ?? null);
+    let query = this.calls(scope).where('principal', account ? '=' : 'is not', account ?? null);
     if (since) query = query.where('calls.id', '>=', at(since));
     if (until) query = query.where('calls.id', '<', at(until));
     if (after) query = query.where('calls.id', '>', after);
@@ -33,8 +33,8 @@ export class CallQueries {
   }
 
   /** Newest first. One text can be an id of several kinds, and then all count. */
-  async find(tenant: string, { id, after, limit }: WhoQuery): Promise<Page<FoundCall & Pick<Attribution, 'foundBy'>>> {
-    const calls = after ? this.calls(tenant).where('calls.id', '<', after) : this.calls(tenant);
+  async find(scope: Scope, { id, after, limit }: WhoQuery): Promise<Page<FoundCall & Pick<Attribution, 'foundBy'>>> {
+    const calls = after ? this.calls(scope).where('calls.id', '<', after) : this.calls(scope);
     const queries = {
       externalPrincipal: calls.where('principal', '=', id),
       resource: calls.where(
@@ -63,10 +63,10 @@ export class CallQueries {
     );
   }
 
-  private calls(tenant: string) {
+  private calls(scope: Scope) {
     return this.sql
       .selectFrom('calls')
       .select(['calls.id', 'run_id as runId', 'operation_id as operationId'])
-      .where('tenant', '=', tenant);
+      .where(isIn(this.sql, scope, 'calls'));
   }
 }

@@ -1,14 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import { LedgerunError } from '../core/errors.js';
 import type { ContentRef } from '../core/schemas/fields.js';
+import { type Retention, retentionOf, retentions } from '../core/state/retention.js';
 import { decrypt, encrypt, fewRandomBytes, sha256 } from './keys/crypto.js';
 import type { DataKey, Keyring } from './keys/keyring.js';
 import { type Sql, slices } from './store/database.js';
 import type { Tables } from './store/tables.js';
 
-/** `evidence` is what decisions and writes rest on; `transcript` is the rest. Each has its own key in each run. */
-export const retentions = ['evidence', 'transcript'] as const;
-export type Retention = (typeof retentions)[number];
+export { type Retention, retentionOf, retentions };
 export type ContentRow = Tables['content'];
 
 const SALT_BYTES = 16;
@@ -23,17 +22,19 @@ export function sealContent(
   const salted = Buffer.concat([fewRandomBytes(SALT_BYTES), Buffer.from(json)]);
   const digest = sha256(salted);
   return {
-    ref: { digest, bytes: salted.length - SALT_BYTES },
+    ref: { digest, bytes: salted.length - SALT_BYTES, ...(retention === 'transcript' && { transcript: true }) },
     row: { run_id: runId, digest, retention, sealed: encrypt(key.cipher, runId, salted) },
   };
 }
 
 /** Throws unless the row holds what its digest names. */
-export function openContent(key: DataKey, { run_id, digest, sealed }: ContentRow): string {
+export function openContent(key: DataKey, { run_id, digest, sealed }: ContentRow): Buffer {
   const salted = decrypt(key.cipher, run_id, sealed);
   if (sha256(salted) !== digest) throw new Error('The digest differs.');
-  return salted.toString('utf8', SALT_BYTES);
+  return salted;
 }
+
+const jsonOf = (salted: Buffer): string => salted.toString('utf8', SALT_BYTES);
 
 /** Reads content, which is always JSON. What this process wrote or read lately costs no query. */
 export class ContentStore {
@@ -83,9 +84,9 @@ export class ContentStore {
       digests.filter((digest) => !found.has(digest)),
     );
     for (const digest of changed) damaged(runId, digest, 'was changed');
-    for (const [digest, json] of stored) {
-      found.set(digest, json);
-      this.remember(runId, digest, json);
+    for (const [digest, salted] of stored) {
+      found.set(digest, jsonOf(salted));
+      this.remember(runId, digest, found.get(digest) as string);
     }
     return found;
   }
@@ -93,11 +94,33 @@ export class ContentStore {
   /** What the store itself can still give, and what it cannot. */
   async salvage(runId: string, digests: string[]): Promise<{ found: Map<string, string>; lost: Set<string> }> {
     const { found } = await this.load(runId, digests);
-    return { found, lost: new Set(digests.filter((digest) => !found.has(digest))) };
+    return {
+      found: new Map([...found].map(([digest, salted]) => [digest, jsonOf(salted)])),
+      lost: new Set(digests.filter((digest) => !found.has(digest))),
+    };
   }
 
-  private async load(runId: string, digests: string[]): Promise<{ found: Map<string, string>; changed: string[] }> {
-    const [found, changed] = [new Map<string, string>(), [] as string[]];
+  /** With the salts, so that someone else can check each digest. */
+  async salted(runId: string, refs: ContentRef[]): Promise<Map<string, { salt: string; json: string }>> {
+    const { found } = await this.load(
+      runId,
+      refs.map(({ digest }) => digest),
+    );
+    return new Map(
+      refs.map(({ digest }) => {
+        const salted = found.get(digest) ?? damaged(runId, digest, 'is missing or was changed');
+        return [digest, { salt: salted.toString('base64', 0, SALT_BYTES), json: jsonOf(salted) }];
+      }),
+    );
+  }
+
+  /** After an erasure. */
+  forget(runId: string): void {
+    for (const key of [...this.recent.keys()]) if (key.startsWith(runId)) this.recent.delete(key);
+  }
+
+  private async load(runId: string, digests: string[]): Promise<{ found: Map<string, Buffer>; changed: string[] }> {
+    const [found, changed] = [new Map<string, Buffer>(), [] as string[]];
     const keys =
       digests.length > 0 ? await this.sql.selectFrom('keys').selectAll().where('owner', '=', runId).execute() : [];
     const opened = new Map<string, DataKey>();

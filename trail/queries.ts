@@ -1,8 +1,9 @@
+import { type Expression, sql as raw } from 'kysely';
 import type { ApprovalsQuery, RunsQuery, WritesQuery } from '../core/schemas/requests.js';
 import { emptyMeter, type Meter, shared } from '../core/state/charges.js';
 import type { Summary } from '../core/state/summary.js';
 import { labelTag, subjectTag, underTag } from './journal/projections.js';
-import type { Database } from './store/database.js';
+import type { Database, Sql } from './store/database.js';
 import { slices } from './store/database.js';
 import type { EventRow } from './store/tables.js';
 
@@ -16,14 +17,37 @@ export interface Page<T> {
   next: string | null;
 }
 
+/** The runs that a caller reaches. */
+export interface Scope {
+  tenant: string;
+  purposes?: string[];
+  /** Only those that they launched, or that this platform did for someone. */
+  launcher?: string;
+}
+
+export function runsIn(sql: Sql, { tenant, purposes, launcher }: Scope) {
+  let query = sql.selectFrom('runs').where('runs.tenant', '=', tenant);
+  if (purposes) query = query.where('purpose', 'in', purposes);
+  return launcher ? query.where((is) => is('initiator', '=', launcher).or('via', '=', launcher)) : query;
+}
+
+/** For a row that has a `run_id`. Most callers reach their whole tenant, which needs no look at the runs. */
+export function isIn(sql: Sql, scope: Scope, table: 'approvals' | 'writes' | 'calls'): Expression<boolean> {
+  const run = runsIn(sql, scope)
+    .select('runs.id')
+    .where('runs.id', '=', raw.ref<string>(`${table}.run_id`));
+  const own = raw<boolean>`${raw.ref(`${table}.tenant`)} = ${scope.tenant}`;
+  return scope.purposes || scope.launcher ? raw<boolean>`${own} and exists ${run}` : own;
+}
+
 /** Look-ups in the projections. Each stays inside one tenant. */
 export class Queries {
   constructor(private readonly database: Database) {}
 
   /** Newest first. `subject` is the keyed digest. */
-  async runs(tenant: string, filter: RunsQuery): Promise<Page<Summary>> {
-    const { sql } = this.database;
-    let query = sql.selectFrom('runs').select(['id', 'summary']).where('tenant', '=', tenant);
+  async runs(scope: Scope, filter: RunsQuery): Promise<Page<Summary>> {
+    const { tenant } = scope;
+    let query = runsIn(this.database.sql, scope).select(['id', 'summary']);
     for (const column of ['agent', 'status', 'work'] as const) {
       const value = filter[column];
       if (value !== undefined) query = query.where(column, '=', value);
@@ -48,9 +72,13 @@ export class Queries {
   }
 
   /** Oldest first. A request is expired once its time is up, also before a worker has recorded that. */
-  async approvals(tenant: string, { status, run, after, limit }: ApprovalsQuery): Promise<Page<Located>> {
+  async approvals(scope: Scope, { status, run, after, limit }: ApprovalsQuery): Promise<Page<Located>> {
     const { sql, now } = this.database;
-    let query = sql.selectFrom('approvals').select(['id', 'run_id as runId']).where('tenant', '=', tenant);
+    let query = sql
+      .selectFrom('approvals')
+      .select(['id', 'run_id as runId'])
+      .where(isIn(sql, scope, 'approvals'));
+    const { tenant } = scope;
     if (status === 'expired') {
       query = query.where('status', 'in', ['expired', 'pending']).where('expires_at', '<=', now);
     } else if (status) query = query.where('status', '=', status);
@@ -61,8 +89,11 @@ export class Queries {
     return page(await query.execute(), limit);
   }
 
-  async writes(tenant: string, { status, after, limit }: WritesQuery): Promise<Page<Located>> {
-    let query = this.database.sql.selectFrom('writes').select(['id', 'run_id as runId']).where('tenant', '=', tenant);
+  async writes(scope: Scope, { status, after, limit }: WritesQuery): Promise<Page<Located>> {
+    let query = this.database.sql
+      .selectFrom('writes')
+      .select(['id', 'run_id as runId'])
+      .where(isIn(this.database.sql, scope, 'writes'));
     if (status) query = query.where('status', '=', status);
     if (after) query = query.where('id', '>', after);
     query = query.orderBy('id').limit(limit + 1);
@@ -75,13 +106,33 @@ export class Queries {
   }
 
   /** The open runs that match all that is given. */
-  async open(tenant: string, filter: { agent?: string; initiator?: string; work?: string }): Promise<string[]> {
-    let query = this.database.sql.selectFrom('runs').select('id').where('tenant', '=', tenant);
+  async open(scope: Scope, filter: { agent?: string; initiator?: string; work?: string }): Promise<string[]> {
+    let query = runsIn(this.database.sql, scope).select('id');
     for (const column of ['agent', 'initiator', 'work'] as const) {
       const value = filter[column];
       if (value !== undefined) query = query.where(column, '=', value);
     }
     return (await query.where('status', 'in', ['running', 'waiting']).orderBy('id').execute()).map(({ id }) => id);
+  }
+
+  async withTag(scope: Scope, tag: string): Promise<string[]> {
+    const query = runsIn(this.database.sql, scope).select('id').where('id', 'in', this.tagged(scope.tenant, tag));
+    return (await query.orderBy('id').execute()).map(({ id }) => id);
+  }
+
+  /** Of a run, an approval or a write. */
+  async tenantOf(id: string): Promise<string | undefined> {
+    const table = id.startsWith('apr_') ? 'approvals' : id.startsWith('op_') ? 'writes' : 'runs';
+    return (await this.database.sql.selectFrom(table).select('tenant').where('id', '=', id).executeTakeFirst())?.tenant;
+  }
+
+  /** A tenant is there once it has a person or a run. */
+  tenants(): Promise<{ name: string; runs: number }[]> {
+    const all = 'select tenant, 0 as runs from people union all select tenant, 1 from runs';
+    return this.database.execute(
+      `select tenant as name, sum(runs) as runs from (${all}) as seen group by tenant order by tenant`,
+      [],
+    );
   }
 
   async descendants(tenant: string, runId: string): Promise<string[]> {

@@ -9,6 +9,7 @@ import { TenantKeys } from './keys/tenant-keys.js';
 import { Outbox } from './outbox.js';
 import { Presence } from './presence.js';
 import { Queries } from './queries.js';
+import { MerkleLog } from './seal/log.js';
 import { type Database, openDatabase } from './store/database.js';
 import { migrate } from './store/migrations.js';
 import { Texts } from './texts.js';
@@ -27,6 +28,7 @@ export class Trail {
   readonly outbox: Outbox;
   readonly identities: Identities;
   readonly texts: Texts;
+  readonly log: MerkleLog;
   readonly calls: CallQueries;
   readonly presence: Presence;
   readonly tenantKeys: TenantKeys;
@@ -41,9 +43,10 @@ export class Trail {
     this.journal = new Journal(database, keyring, this.content);
     this.queries = new Queries(database);
     this.outbox = new Outbox(database);
-    this.identities = new Identities(database.sql, keyring);
+    this.identities = new Identities(database.sql, keyring, this.journal);
     this.calls = new CallQueries(database.sql);
     this.presence = new Presence(database);
+    this.log = new MerkleLog(database, keyring, id);
     this.texts = new Texts(database);
     this.tenantKeys = new TenantKeys(database.sql, keyring);
   }

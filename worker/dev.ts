@@ -59,7 +59,13 @@ async function operatorToken({ identities }: Trail, path: string): Promise<strin
   const kept = existsSync(path) ? readFileSync(path, 'utf8').trim() : undefined;
   if (kept && (await identities.authenticate(kept))) return kept;
   const name = process.env.USER || process.env.LOGNAME || 'operator';
-  const token = await identities.createToken({ tenant: DEFAULT_TENANT, name, kind: 'person', roles: ['admin'] });
+  const token = await identities.createToken({
+    tenant: DEFAULT_TENANT,
+    name,
+    kind: 'person',
+    roles: ['admin'],
+    expires: 'never',
+  });
   writePrivately(path, token);
   return token;
 }

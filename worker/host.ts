@@ -5,6 +5,7 @@ import type { Log } from '../core/log.js';
 import { createApp } from '../server/app.js';
 import { Asks } from '../server/gateway/asks.js';
 import type { Listener } from '../server/listen.js';
+import { AccessLog } from '../service/access/access-log.js';
 import { Courier } from '../service/courier.js';
 import { type Temporal, temporalCouriers } from '../service/temporal.js';
 import { catalogOf } from '../trail/catalog.js';
@@ -16,6 +17,7 @@ import { logEvents } from './log.js';
 import { privatePaths } from './private-paths.js';
 import { repeat } from './repeat.js';
 import { type Engine, startEngine } from './temporal/engine.js';
+import { keepTrust } from './trust.js';
 
 export interface HostOptions {
   config: Config;
@@ -43,6 +45,7 @@ export async function startHost(
   cleanup.add(() => trail.close());
   trail.journal.subscribe((changes) => logEvents(log, changes));
 
+  keepTrust(trail, options.config, log, cleanup);
   const temporal = { client, taskQueue: options.taskQueue ?? `ledgerun-${trail.id}`, eager: work };
   const toolbox = new Toolbox(trail);
   const opened = await openGate({ trail, catalog, toolbox }, log, cleanup);
@@ -56,6 +59,7 @@ export async function startHost(
     const service = {
       ...stage,
       scrub: scrubText,
+      access: new AccessLog(trail.journal),
       closing: closing.signal,
     };
     const asks = new Asks(stage, opened.gate);

@@ -10,6 +10,7 @@ const ROUTINE = new Set([
   'request.prepared',
   'request.finished',
   'operation.delivered',
+  'values.marked',
   'history.archived',
 ]);
 

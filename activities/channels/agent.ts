@@ -4,6 +4,7 @@ import { validate } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { leftGaps } from '../../core/evidence/gaps.js';
 import { limits } from '../../core/limits.js';
+import { markedIn } from '../../core/masks.js';
 import type { EndStatus, Launch } from '../../core/protocol.js';
 import type { AgentMessage, ContentRef } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
@@ -94,6 +95,7 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
       },
       values,
     );
+    child.mark(markedIn(agent.context, JSON.stringify(context.value ?? null)));
     return { kind: 'wait', on: passage.operationId, child: launchOf(child.state), at: run.head };
   };
   return { ...action, delegate };

@@ -2,11 +2,13 @@ import { setTimeout } from 'node:timers/promises';
 import { z } from 'zod';
 import { costAtMost } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
-import { type LanguageModel, languageModel } from '../../core/definitions/agent.js';
+import { type Agent, type LanguageModel, languageModel, ownTools } from '../../core/definitions/agent.js';
 import { check, jsonSchemaOf, type Schema } from '../../core/definitions/schema.js';
 import { toMs } from '../../core/duration.js';
 import { withCause } from '../../core/errors.js';
+import { type Marked, markedIn, marksAny } from '../../core/masks.js';
 import type { ModelRequest, Request } from '../../core/protocol.js';
+import { type StoredReply, textOf, toolCallsOf } from '../../core/reply.js';
 import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
 import type { Operation } from '../../core/state/run.js';
 import { modelVersion, recordedSettings } from '../../trail/versions.js';
@@ -126,6 +128,9 @@ function sending({ agent, state, run, trail, versions }: Scene, { facts }: Actio
     externalPrincipal,
     credentialKey: isPerTenant ? `${externalPrincipal}\n${state.start.tenant}` : undefined,
     reserve: costAtMost(call.bound, call.tariff).cost,
+    markedIn: [agent.output, ...ownTools(agent).map(({ input }) => input)].some(marksAny)
+      ? (json) => markedInReply(agent, JSON.parse(json))
+      : undefined,
     async send(context) {
       if (!state.start.data.stream) return generate(call, context);
       const result = await generate(call, context, (text) => trail.texts.add(run, context.callId, text));
@@ -133,6 +138,14 @@ function sending({ agent, state, run, trail, versions }: Scene, { facts }: Actio
       return result;
     },
   };
+}
+
+/** A reply shows a call's arguments before that call is on record. */
+function markedInReply(agent: Agent, reply: StoredReply): Marked[] {
+  const inCalls = toolCallsOf(reply).flatMap(({ toolName, input }) =>
+    markedIn(ownTools(agent).find(({ name }) => name === toolName)?.input, input),
+  );
+  return [...inCalls, ...markedIn(agent.output, textOf(reply))];
 }
 
 async function resolve(scene: Scene, asked: Asked): Promise<{ model: LanguageModel; setup: Setup; output?: Schema }> {

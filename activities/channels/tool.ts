@@ -10,6 +10,7 @@ import { toMs } from '../../core/duration.js';
 import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
+import { markedIn, marksAny } from '../../core/masks.js';
 import { type Operation, rootOf } from '../../core/state/run.js';
 import { lostContent } from '../../trail/acts/gaps.js';
 import { digestOfValue, type TenantDigest } from '../../trail/keys/tenant-keys.js';
@@ -93,10 +94,14 @@ async function prepareTool(
     );
   }
 
+  action.marked = markedIn(tool.input, call.text);
+  if (marksAny(tool.output)) action.markedIn = (json) => markedIn(tool.output, json);
   const checked = await argumentsOf(scene, tool, call.text, known);
   if ('problem' in checked)
     return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${checked.problem}`);
   action.input = checked.input;
+  // The schema may have filled in a default, or changed a value.
+  if (checked.json !== call.text) action.marked.push(...markedIn(tool.input, checked.json));
   if (credential?.agents?.includes(scene.agent.name) === false)
     return refuse(action, 'policy', `The credential ${credential.name} is not for agent ${scene.agent.name}.`);
   const digest = await scene.trail.tenantKeys.digester(scene.info.tenant);

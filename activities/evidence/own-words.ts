@@ -4,8 +4,9 @@ import type { AnyTool } from '../../core/definitions/tool.js';
 import { Ledger } from '../../core/evidence/ledger.js';
 import { quotesIn, standsIn } from '../../core/evidence/quotes.js';
 import { isOwnWords, verdictOn } from '../../core/evidence/verdicts.js';
+import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
-import { claimKind, noteKind } from '../../core/schemas/fields.js';
+import { type ContentRef, claimKind, noteKind } from '../../core/schemas/fields.js';
 import type { RunState } from '../../core/state/run.js';
 import { newId } from '../../trail/ids.js';
 import type { Scene } from '../channels/scene.js';
@@ -76,9 +77,14 @@ export async function say(scene: Scene, name: string, args: unknown, { drafts }:
         read.some((reading) => confirms(reading, quote) || reading.names.includes(quote)),
       ),
     };
-    const id = newId('clm');
+    const [id, cited] = [newId('clm'), await keptOf(scene, evidence)];
     drafts.push((run, made) =>
-      run.append('claim.made', { id, ...claim, ...made }, { record: storeRecord(run, record) }, actor),
+      run.append(
+        'claim.made',
+        { id, ...claim, ...made },
+        { record: storeRecord(run, record), cited: run.storeOptional(cited) },
+        actor,
+      ),
     );
     const { verdict, why } = verdictOn(new Ledger([state]), state.id, claim);
     return answer(`Recorded. As things stand it is ${verdict}. ${why}`);
@@ -86,11 +92,17 @@ export async function say(scene: Scene, name: string, args: unknown, { drafts }:
   if (name === 'cite') {
     const record = args as z.infer<typeof inputs.cite>;
     const [id, source] = [newId('card'), idIn(record.source)];
+    const cited = await keptOf(scene, [source]);
     const confirmed = (await whatWasRead(scene, source)).some(
       (reading) => record.excerpt === undefined || confirms(reading, record.excerpt),
     );
     drafts.push((run, made) =>
-      run.append('card.made', { id, source, confirmed, ...made }, { record: storeRecord(run, record) }, actor),
+      run.append(
+        'card.made',
+        { id, source, confirmed, ...made },
+        { record: storeRecord(run, record), cited: run.storeOptional(cited) },
+        actor,
+      ),
     );
     return answer(
       confirmed
@@ -115,6 +127,21 @@ export async function say(scene: Scene, name: string, args: unknown, { drafts }:
     };
   drafts.push((run, made) => run.append('task.begun', { id, task, ...made }, {}, actor));
   return answer('Recorded.');
+}
+
+/** A read goes with the transcript. What the model was shown of one that is cited stays as evidence. */
+async function keptOf({ state, content }: Scene, ids: (string | null)[]): Promise<object | undefined> {
+  const cited = ids.map((id) =>
+    state.operations.get(state.evidence.records.get(id ?? '')?.data.operationId ?? id ?? ''),
+  );
+  const reads = [...new Set(cited)].flatMap((operation) =>
+    operation?.kind === 'tool' && operation.result?.transcript ? [operation] : [],
+  );
+  const kept = reads.map(async ({ operationId, input, result }) => {
+    const [args, json = ''] = await content.readAll(state.id, [input, result as ContentRef]);
+    return { operationId, args, result: cut(json, limits.modelResultChars) };
+  });
+  return reads.length > 0 ? Promise.all(kept) : undefined;
 }
 
 /** What is no id is the agent's text, and stays out of the journal. */

@@ -1,6 +1,7 @@
 import type { Proposal } from '../../core/decisions/admission.js';
 import type { Placement } from '../../core/decisions/classify.js';
 import type { Finding, ToolContext } from '../../core/definitions/tool.js';
+import type { Marked } from '../../core/masks.js';
 import type { DataOf, OperationFacts } from '../../core/schemas/events.js';
 import type { ContentRef, Cost, Ids, Rate, Target, TokenUsage } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
@@ -59,6 +60,9 @@ export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
   /** The chosen ids in the arguments, and in a result. */
   ids?: Ids;
   idsIn?(json: string): Ids | undefined;
+  /** The sensitive values in the arguments, and in a result. */
+  marked?: Marked[];
+  markedIn?(json: string): Marked[];
   /** In place of the operation's own key. */
   idempotencyKey?: string;
   /** Absent if there is a `refusal`, and for a sub-agent. */

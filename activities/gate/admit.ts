@@ -30,6 +30,7 @@ export function admit(trail: Trail, passage: Passage): Promise<Next> {
     const queued = operation?.queued;
     let next: Next | undefined;
     while (!next) next = fromRecord(run, passage) ?? (await act(trail, transaction, run, passage));
+    if (!operation && run.state.operations.has(operationId)) run.mark(action.marked);
     const stays =
       next.kind === 'inquire' ||
       (next.kind === 'wait' && next.on === operationId && operation?.queued?.queue === queued?.queue);

@@ -47,6 +47,7 @@ export async function holdBack(
     }
     case 'reuse': {
       const json = passage.earlier?.result;
+      run.mark(json === undefined ? [] : passage.action.markedIn?.(json));
       const content = {
         ...inputOf(run, passage),
         result: json === undefined ? undefined : run.storeJson(json, 'evidence'),

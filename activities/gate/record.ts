@@ -83,6 +83,7 @@ export class Recorder {
         return await this.journal.transact(scope, async (transaction) => {
           const run = transaction.run(runId);
           const call = callOf(run.state, passage);
+          if (call && result.json) run.mark(action.markedIn?.(result.json));
           if (call) await appendResult(transaction, run, call, result, action.retry, notes);
           return then(run, call !== undefined);
         });

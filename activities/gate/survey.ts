@@ -60,6 +60,7 @@ export async function survey(
   // Two agents can have tools of one name, for staging and for production.
   const { write, versions, externalPrincipal } = (operation.calls[0] as Call).prepared;
   const isSame =
+    !transaction.run(ref.runId).state.erased.has('evidence') &&
     write?.args === action.argsDigest &&
     versions.tool === action.versions.tool &&
     externalPrincipal === action.externalPrincipal;
@@ -67,9 +68,12 @@ export async function survey(
 }
 
 async function readEarlier({ journal, content }: Trail, ref: OperationRef): Promise<Partial<Passage>> {
-  const { status, result } = await journal.read(ref.runId, (run) => ({
+  const { status, result, erased } = await journal.read(ref.runId, (run) => ({
+    erased: run.erased.has('evidence'),
     ...(run.operations.get(ref.operationId) as Operation),
   }));
   if (!status) throw new Error('The list of writes names an operation that the journal lacks.');
-  return { earlier: { ref, status, result: result && (await content.readJson(ref.runId, result)) } };
+  return {
+    earlier: { ref, status, result: result && !erased ? await content.readJson(ref.runId, result) : undefined },
+  };
 }

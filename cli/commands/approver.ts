@@ -4,7 +4,16 @@ import type { BudgetSettings } from '../../core/definitions/limits.js';
 import { LedgerunError } from '../../core/errors.js';
 import type { RevocationRequest } from '../../core/schemas/requests.js';
 import { approvalStatuses } from '../../core/state/run.js';
-import { all, budgetOf, type Common, command, connect, json, withBudgetOptions } from '../options.js';
+import {
+  all,
+  budgetOf,
+  type Common,
+  command,
+  connect,
+  json,
+  withBudgetOptions,
+  withReadingOptions,
+} from '../options.js';
 import { approvalCard } from '../output/approval.js';
 import { operationTree, runStatus } from '../output/run.js';
 import { count, print } from '../output/text.js';
@@ -14,7 +23,7 @@ interface Reasoned extends Common {
 }
 
 export function addApproverCommands(program: Command): void {
-  command(program, 'approvals', 'list approval requests')
+  withReadingOptions(command(program, 'approvals', 'list approval requests'))
     .addOption(new Option('--status <status>').choices([...approvalStatuses, 'all']).default('pending'))
     .option('--run <run>', 'only those of one run and its descendants')
     .action(async (options: Common & { status: ApprovalView['status'] | 'all'; run?: string }) => {

@@ -1,11 +1,22 @@
 import type { Command } from 'commander';
 import { crosscheck } from '../../core/crosscheck.js';
+import { LedgerunError } from '../../core/errors.js';
 import type { CallsQuery } from '../../core/schemas/gateway.js';
-import type { Verification } from '../../core/schemas/views.js';
 import type { Columns } from '../local/audit-log.js';
-import { all, type Common, command, connect, wholeNumber } from '../options.js';
+import {
+  all,
+  type Common,
+  command,
+  connect,
+  type Reading,
+  repeated,
+  wholeNumber,
+  withReadingOptions,
+} from '../options.js';
 import { attributionCard, crosscheckReport } from '../output/attribution.js';
-import { count, dim, paint, print, safe } from '../output/text.js';
+import { dim, print } from '../output/text.js';
+import { exportSummary, exportVerdict, storeVerdict } from '../output/verification.js';
+import { isRemote } from './keeper.js';
 
 export function addAuditorCommands(program: Command): void {
   command(program, 'who <id>', 'attribute a vendor request id, idempotency key, call id, resource id or account')
@@ -34,22 +45,57 @@ export function addAuditorCommands(program: Command): void {
       if (result.foreign.length + result.missing.length > 0) process.exitCode = 1;
     });
 
-  command(program, 'verify', 'check every event and all content, and name the first bad event')
-    .option('--run <run>', 'only this run')
-    .action(async (options: Common & { run?: string }) => {
-      const { LEDGERUN_URL: url, LEDGERUN_DATABASE_URL: database } = process.env;
-      const result =
-        url && !database && options.data === undefined
-          ? await connect(options).verify({ run: options.run })
-          : await (await import('../local/store.js')).verify(options);
-      print(options, result, verdict);
-      if (!result.ok) process.exitCode = 1;
+  withReadingOptions(command(program, 'export <run>', 'write a run and its descendants, with proofs, to one file'))
+    .requiredOption('--out <file>')
+    .option('--content', 'include prompts, arguments and results, masked unless --reveal')
+    .option('--checkpoint <path>', 'prove that the log extends this earlier checkpoint; may be repeated', repeated)
+    .action(async (id: string, options: Reading & { out: string }) => {
+      const result = await (await import('../local/exports.js')).exportTo(id, options);
+      if (!result.intact) process.exitCode = 1;
+      const { ok: _, ...facts } = result;
+      print(
+        options,
+        { file: options.out, ...facts },
+        () => `Wrote ${options.out}.\n${result.intact ? exportSummary(result) : exportVerdict(result)}`,
+      );
     });
+
+  command(program, 'checkpoint', "print the log's signed checkpoint, to keep somewhere else").action(
+    async (options: Common) => {
+      print(options, await connect(options).checkpoint(), ({ checkpoint }) => checkpoint.trimEnd());
+    },
+  );
+
+  command(program, 'verify [file]', 'check an export, with no server or store; without a file, check the store')
+    .option(
+      '--key <key>',
+      'for a file: the verifier key that you trust, or a file that holds it; may be repeated',
+      repeated,
+    )
+    .option(
+      '--checkpoint <path>',
+      'an earlier checkpoint, a folder of them or a URL, which the log must extend; may be repeated',
+      repeated,
+    )
+    .option('--run <run>', 'for the store: only this run')
+    .action(verify);
 }
 
-function verdict({ ok, runs, events, content, faults }: Verification): string {
-  if (ok)
-    return `${paint('green', 'Verified')}: ${count(runs, 'run')}, ${count(events, 'event')}, ${count(content, 'piece')} of content.`;
-  const lines = faults.map(({ runId, seq, problem }) => `Event ${seq} of ${safe(runId)} ${problem}.`);
-  return [`${paint('red', 'Verification failed')}.`, ...lines].join('\n');
+async function verify(
+  file: string | undefined,
+  options: Common & { run?: string; key?: string[]; checkpoint?: string[] },
+): Promise<void> {
+  if (file === undefined ? options.key : options.run)
+    throw new LedgerunError('invalid', '--key goes with a file, and --run with the store.');
+  if (file !== undefined) {
+    const result = await (await import('../local/exports.js')).verifyFile(file, options);
+    process.exitCode = Number(!result.ok);
+    return print(options, result, exportVerdict);
+  }
+  const checkpoints = await (await import('../local/checkpoints.js')).readCheckpoints(options.checkpoint);
+  const result = isRemote(options)
+    ? await connect(options).verify({ run: options.run, checkpoints })
+    : await (await import('../local/store.js')).verify(options, checkpoints);
+  process.exitCode = Number(!result.ok);
+  print(options, result, storeVerdict);
 }

@@ -1,8 +1,10 @@
 import { type Command, Option } from 'commander';
-import type { Client } from '../../client/index.js';
+import type { Client, EventView } from '../../client/index.js';
+import { LedgerunError } from '../../core/errors.js';
+import type { AdminEvent } from '../../core/schemas/admin-events.js';
 import type { RunsQuery } from '../../core/schemas/requests.js';
 import { runStatuses } from '../../core/state/run.js';
-import { all, type Common, command, connect, pages, wholeNumber } from '../options.js';
+import { all, type Common, command, connect, pages, wholeNumber, withReadingOptions } from '../options.js';
 import { eventLine } from '../output/event.js';
 import { type RunTree, runReport, runTable } from '../output/run.js';
 import { dim, print, say } from '../output/text.js';
@@ -28,17 +30,25 @@ export function addEngineerCommands(program: Command): void {
       });
     });
 
-  command(program, 'show <run>', "draw a run's operations and attempts").action(async (id: string, options: Common) => {
-    print(options, await treeOf(connect(options), id), runReport);
-  });
+  withReadingOptions(command(program, 'show <run>', "draw a run's operations and attempts")).action(
+    async (id: string, options: Common) => {
+      print(options, await treeOf(connect(options), id), runReport);
+    },
+  );
 
-  command(program, 'events <run>', "print a run's journal")
+  command(
+    program,
+    'events [run]',
+    "print a run's journal; without one, the tenant's own: reads, refusals, tokens and the like",
+  )
     .option('--after <seq>', 'start after this event', wholeNumber)
     .option('--follow', 'go on until the run ends; with --json, one event a line')
-    .action(async (id: string, options: Common & { after?: number; follow?: boolean }) => {
-      const { runs } = connect(options);
-      const page = (after = options.after): ReturnType<typeof runs.events> => runs.events(id, { after, limit });
-      if (options.follow) for await (const event of runs.follow(id, options)) print(options, event, eventLine);
+    .action(async (id: string | undefined, options: Common & { after?: number; follow?: boolean }) => {
+      const { runs, tenantEvents } = connect(options);
+      if (!id && options.follow) throw new LedgerunError('invalid', '--follow needs a run.');
+      const page = (after = options.after): Promise<{ events: (EventView | AdminEvent)[]; next: number | null }> =>
+        id ? runs.events(id, { after, limit }) : tenantEvents({ after, limit });
+      if (id && options.follow) for await (const event of runs.follow(id, options)) print(options, event, eventLine);
       else if (options.json) print(options, { events: await all('events', page), next: null }, String);
       else for await (const { events } of pages(page)) say(events.map(eventLine).join('\n'));
     });

@@ -5,7 +5,7 @@ import { LedgerunError, messageOf } from '../../core/errors.js';
 import { outlineOf } from '../../core/report/outline.js';
 import type { UndoOutput } from '../../core/schemas/report.js';
 import { ask } from '../ask.js';
-import { type Common, command, connect } from '../options.js';
+import { type Common, command, connect, withReadingOptions } from '../options.js';
 import { approvalCard } from '../output/approval.js';
 import { reportText } from '../output/report.js';
 import { runStatus } from '../output/run.js';
@@ -16,7 +16,7 @@ interface Reasoned extends Common {
 }
 
 export function addReportCommand(program: Command): void {
-  command(program, 'report <run>', 'print what the runtime saw, beside what the agent said')
+  withReadingOptions(command(program, 'report <run>', 'print what the runtime saw, beside what the agent said'))
     .option('--artifact <name>', 'only where this came from: a name, NAME@NUMBER, an id or a SHA-256')
     .option('--html <file>', 'write it as one page')
     .option('--prov', 'print its provenance as PROV-JSON')

@@ -2,13 +2,11 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { LedgerunError } from '../../core/errors.js';
 import type { CredentialPage } from '../../core/schemas/gateway.js';
 import type { ProcessOptions } from '../local/processes.js';
-import type { TokenOptions } from '../local/store.js';
-import { type Common, command, connect, repeated, wholeNumber } from '../options.js';
+import { type Common, command, connect, wholeNumber } from '../options.js';
 import { dim, paint, print, safe, table } from '../output/text.js';
 
-// These open the store or load Temporal's SDK, which the other commands should not have to wait for.
+// These load Temporal's SDK, which the other commands should not have to wait for.
 const processes = () => import('../local/processes.js');
-const store = () => import('../local/store.js');
 
 export function addOperatorCommands(program: Command): void {
   program
@@ -43,17 +41,6 @@ export function addOperatorCommands(program: Command): void {
         print(options, await connect(options).credentials[verb]({ name, all: options.all }), credentialTable);
       });
   }
-
-  const tokens = program.command('tokens').description('manage API tokens, directly in the store');
-  command(tokens, 'create <name>', 'make a token for a person or service, and print it once')
-    .option('--tenant <name>', 'whose runs it sees', 'default')
-    .option('--role <role>', 'admin, approver, budget, or one that an approval rule names; may be repeated', repeated)
-    .option('--service', 'it is for a program, not a person')
-    .action(async (name: string, options: TokenOptions) => (await store()).createToken(name, options));
-  command(tokens, 'list', 'list tokens').action(async (options: Common) => (await store()).listTokens(options));
-  command(tokens, 'revoke <id>', 'make a token useless').action(async (id: string, options: Common) =>
-    (await store()).revokeToken(id, options),
-  );
 }
 
 function credentialTable({ credentials }: CredentialPage): string {

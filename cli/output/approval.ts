@@ -1,6 +1,6 @@
 import { formatMs, formatUsd } from '../../core/format.js';
 import type { ApprovalView } from '../../core/schemas/views.js';
-import { processLine, spending } from './run.js';
+import { nameOf, processLine, spending } from './run.js';
 import { fields, paint, safe, status } from './text.js';
 
 /** All that an approval covers. Nothing is shortened: the approver must see what they allow. */
@@ -11,6 +11,9 @@ export function approvalCard(approval: ApprovalView): string {
   return `${head}\n${fields({
     tool: `${tool} (${effect})${externalPrincipal ? `, as ${safe(externalPrincipal)}` : ''}`,
     arguments: safe(JSON.stringify(approval.args)),
+    masked:
+      approval.masked &&
+      paint('yellow', `Some of this is. See it with: ledgerun approvals --run ${approval.runId} --reveal`),
     covers: safe(approval.covers),
     'done before':
       earlier && paint('yellow', `The same write has been made: ${earlier.operationId} of ${earlier.runId}`),
@@ -27,13 +30,12 @@ export function approvalCard(approval: ApprovalView): string {
       ].join(', '),
     'approved by': quorum > 1 && safe(approval.approvedBy.map(({ name }) => name).join(', ')),
     'asked again': approval.askedAgain,
-    run: `${approval.runId}, agent ${approval.agent}${approval.rootId === approval.runId ? '' : ` under ${approval.rootId}`}, launched by ${safe(approval.initiator.name)}`,
+    run: `${approval.runId}, agent ${approval.agent}${approval.rootId === approval.runId ? '' : ` under ${approval.rootId}`}, launched by ${nameOf(approval.initiator)}`,
     process: approval.process && processLine(approval.process, approval.status === 'pending'),
     work: approval.work && safe(approval.work),
     expires: left > 0 && ['pending', 'approved'].includes(approval.status) && `in ${formatMs(left)}, at ${expiresAt}`,
     decided:
-      decision &&
-      `by ${safe(decision.by.name)} at ${decision.at}${decision.reason ? `: ${safe(decision.reason)}` : ''}`,
+      decision && `by ${nameOf(decision.by)} at ${decision.at}${decision.reason ? `: ${safe(decision.reason)}` : ''}`,
   })}`;
 }
 

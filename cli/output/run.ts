@@ -1,5 +1,12 @@
 import { formatMs, formatUsd } from '../../core/format.js';
-import type { OperationView, ProcessView, RunSummary, RunView, Spending } from '../../core/schemas/views.js';
+import type {
+  NamedActor,
+  OperationView,
+  ProcessView,
+  RunSummary,
+  RunView,
+  Spending,
+} from '../../core/schemas/views.js';
 import { brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
 
 type CallView = OperationView['calls'][number];
@@ -31,6 +38,22 @@ export function processLine(
   return (confined ? '' : paint('red', 'UNCONFINED, so it can read secrets and approve itself: ')) + safe(what);
 }
 
+export function nameOf({ name, viaName }: NamedActor): string {
+  return safe(viaName ? `${name} (through ${viaName})` : name);
+}
+
+export function retentionLine({ retention, endedAt }: Pick<RunView, 'retention' | 'endedAt'>): string {
+  const of = (name: 'transcript' | 'evidence'): string => {
+    const { erasedAt, expiresAt } = retention[name];
+    return erasedAt
+      ? paint('yellow', `${name} erased at ${erasedAt}`)
+      : `${name} ${expiresAt ? `until ${expiresAt.slice(0, 10)}` : 'stays'}`;
+  };
+  return endedAt || retention.kept
+    ? `${retention.kept ? 'kept: ' : ''}${of('transcript')}, ${of('evidence')}`
+    : 'stays while it runs';
+}
+
 export function answerText(output: unknown): string {
   return safeLines(typeof output === 'string' ? output : JSON.stringify(output, null, 2));
 }
@@ -50,7 +73,7 @@ export function spending({ steps, tokens, usd, timeMs, unpriced }: Spending, bud
 
 export function runReport(run: RunTree): string {
   const head = fields({
-    launched: `by ${safe(run.initiator.name)} at ${run.startedAt}`,
+    launched: `by ${nameOf(run.initiator)} at ${run.startedAt}`,
     process: run.process && processLine(run.process, run.endedAt === null),
     parent: run.parentId,
     work: run.work && safe(run.work),
@@ -60,6 +83,7 @@ export function runReport(run: RunTree): string {
         .join(' '),
     ),
     spent: spending(run.spent, run.budget),
+    content: retentionLine(run),
     paused: run.pause,
     [run.status === 'revoked' ? 'reason' : 'error']: run.error && safe(run.error),
     unsettled: run.unsettled.map((id) => `ledgerun settle ${id}`).join(', '),
@@ -119,8 +143,7 @@ function detailsOf(operation: OperationView): string[] {
   const { approval, calls, reconcile, settlement, result, error, denial, effect } = operation;
   const eventful = effect !== 'read' || calls.length > 1 || calls.some((call) => call.error);
   const lines = [
-    approval &&
-      `approval ${approval.id} ${status(approval.status)}${approval.by ? ` by ${safe(approval.by.name)}` : ''}`,
+    approval && `approval ${approval.id} ${status(approval.status)}${approval.by ? ` by ${nameOf(approval.by)}` : ''}`,
     operation.edited && 'an approver edited the arguments',
     operation.queued && `waits its turn: ${operation.queued.replaceAll('_', ' ')}`,
     operation.reused && `not sent: it was done before, by ${operation.reused.operationId} of ${operation.reused.runId}`,
@@ -128,8 +151,7 @@ function detailsOf(operation: OperationView): string[] {
     ...(eventful ? calls.map(callLine) : []),
     denial && `not sent (${denial}): ${brief(error ?? '', 200)}`,
     reconcile && `reconcile: ${reconcile.finding}${reconcile.evidence ? `: ${brief(reconcile.evidence, 200)}` : ''}`,
-    settlement &&
-      `settled by ${safe(settlement.by.name)}${settlement.reason ? `: ${brief(settlement.reason, 200)}` : ''}`,
+    settlement && `settled by ${nameOf(settlement.by)}${settlement.reason ? `: ${brief(settlement.reason, 200)}` : ''}`,
     operation.childId && error && brief(error, 200),
     operation.kind !== 'model' && result && `${dim('result')} ${brief(result.excerpt, EXCERPT_WIDTH)}`,
   ];

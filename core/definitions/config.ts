@@ -4,8 +4,9 @@ import { type Agent, agentShape, credentialsOf } from './agent.js';
 import type { Credential } from './credential.js';
 import { type SharedLimits, sharedLimits } from './limits.js';
 import { check, label, uniquelyNamed } from './schema.js';
+import { type TrustSettings, trustSettings } from './trust.js';
 
-export interface Config extends SharedLimits {
+export interface Config extends SharedLimits, TrustSettings {
   /** Those that can be launched. A sub-agent need not be among them. */
   agents: Agent[];
   /** The module that exports your agents' own workflows, from the config's folder. */
@@ -22,6 +23,7 @@ const configShape = z.strictObject({
   version: label.optional(),
   file: z.string().optional(),
   ...sharedLimits,
+  ...trustSettings,
 });
 
 export function defineConfig(config: Config): Config {

@@ -12,7 +12,12 @@ type Validation<T> = { readonly value: T; readonly issues?: undefined } | { read
 export interface Schema<T = unknown> {
   readonly '~standard': {
     readonly validate: (value: unknown) => Validation<T> | Promise<Validation<T>>;
-    readonly jsonSchema: { readonly input: (options: { target: string }) => Record<string, unknown> };
+    readonly jsonSchema: {
+      readonly input: (options: {
+        target: string;
+        libraryOptions?: Record<string, unknown>;
+      }) => Record<string, unknown>;
+    };
   };
 }
 
@@ -31,7 +36,9 @@ export function jsonSchemaOf(schema: Schema): Record<string, unknown> {
 }
 
 /** Providers' strict modes refuse an object schema that is silent about other keys. */
-function closed(_key: string, node: { type?: unknown; properties?: unknown } | null): unknown {
+function closed(key: string, node: { type?: unknown; properties?: unknown } | null): unknown {
+  // They also refuse a keyword that they do not know.
+  if (key === 'sensitive' && typeof node === 'boolean') return undefined;
   return node?.type === 'object' && node.properties ? { additionalProperties: false, ...node } : node;
 }
 

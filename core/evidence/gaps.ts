@@ -20,7 +20,7 @@ const WHY: Record<GapKind, string> = {
   bad_record: 'The tool gave a record that is not valid.',
   unconfined: 'The process ran without a sandbox.',
   sub_agent: 'A sub-agent ended with gaps of its own.',
-  unavailable_content: 'Content is missing, damaged or erased.',
+  unavailable_content: 'Content is missing or damaged.',
 };
 
 /** `lost` are the digests of content that cannot be read. */
@@ -33,7 +33,11 @@ export function gapsOf(run: RunState, lost?: ReadonlySet<string>): Gap[] {
   const gaps: Gap[] = [];
   const add = (kind: GapKind, operation?: Operation): void => {
     const id = `${operation?.operationId ?? run.id}.${kind}`;
-    const why = operation ? `${operation.name}: ${WHY[kind]}` : WHY[kind];
+    const erased =
+      kind === 'unavailable_content' &&
+      run.erased.size > 0 &&
+      `Its ${[...run.erased.keys()].join(' and ')} content is erased.`;
+    const why = operation ? `${operation.name}: ${WHY[kind]}` : erased || WHY[kind];
     gaps.push({
       id,
       kind,

@@ -6,6 +6,7 @@ import { standingOf } from '../evidence/tasks.js';
 import type { ContentRef } from '../schemas/fields.js';
 import type { Report } from '../schemas/report.js';
 import type { ProcessView, RunSummary } from '../schemas/views.js';
+import { isErased } from '../state/retention.js';
 import type { Operation, RunState } from '../state/run.js';
 import { inDollars, summarize } from '../state/summary.js';
 import { operationSections } from './operations.js';
@@ -26,9 +27,10 @@ export function reportOn(
   const ledger = new Ledger(runs);
   const [recorded, made] = [recordSections(ledger, reader), operationSections(runs, reader)];
   const summary = (one: RunState): RunSummary => ({ ...summarize(one), initiator: reader.name(one.start.actor) });
-  const value = <T>(ref: ContentRef | undefined): T | null => read<T>(reader, run.id, ref) ?? null;
+  const value = <T>(ref: ContentRef | undefined): T | null =>
+    ref && isErased(run, ref) ? ('[erased]' as T) : (read<T>(reader, run.id, ref) ?? null);
   const { data, content, time: startedAt } = run.start;
-  const process = value<ProcessView>(content.process);
+  const process = read<ProcessView>(reader, run.id, content.process) ?? null;
   const ended = (run.end?.event.content ?? {}) as Record<string, ContentRef | undefined>;
   return {
     run: summary(run),

@@ -126,6 +126,16 @@ const runEvents = [
     },
     reason,
   ),
+  event('run.restored', { backupAt: time.nullable() }, {}),
+  event('run.kept', {}, {}),
+  event('run.released', {}, {}),
+  event(
+    'content.erased',
+    { classes: z.array(z.enum(['evidence', 'transcript'])), cause: z.enum(['request', 'retention']) },
+    {},
+  ),
+  // Values of fields that a schema marks as sensitive, for views to mask.
+  event('values.marked', {}, { values: ref }),
   event('history.archived', { execution: text, events: count }, { history: ref }),
 ] as const;
 

@@ -5,6 +5,7 @@ import { claimKind, count, noteKind, operationRef, contentRef as ref, text } fro
 // Names, targets and states are keyed digests here. So every verdict follows from events, and outlasts the content.
 const made = { operationId: text, callId: text, id: text };
 const record = { record: ref };
+const citing = { ...record, cited: ref.optional() };
 
 /** What a call left besides its result. */
 export const recordEvents = [
@@ -34,8 +35,8 @@ export const recordEvents = [
   ),
 
   // The agent's own words. `confirmed` is the runtime's: whether what it quotes stands in what was read.
-  event('card.made', { ...made, source: text.nullable(), confirmed: z.boolean() }, record),
-  event('claim.made', { ...made, kind: claimKind, evidence: z.array(text.nullable()), confirmed: z.boolean() }, record),
+  event('card.made', { ...made, source: text.nullable(), confirmed: z.boolean() }, citing),
+  event('claim.made', { ...made, kind: claimKind, evidence: z.array(text.nullable()), confirmed: z.boolean() }, citing),
   event('note.made', { ...made, kind: noteKind }, record),
   event('task.begun', { ...made, task: text }, {}),
 ] as const;

@@ -4,12 +4,14 @@ export const text = z.string();
 export const count = z.int().nonnegative();
 export const time = z.iso.datetime();
 
-/** Points to encrypted content. The digest is salted, and the salt is stored with the content. */
-export const contentRef = z.strictObject({ digest: text, bytes: count });
+/** Points to encrypted content. The digest is salted, and the salt is stored with the content. Its class is `evidence`, unless it says `transcript`. */
+export const contentRef = z.strictObject({ digest: text, bytes: count, transcript: z.literal(true).optional() });
 
 export const actor = z.strictObject({
   kind: z.enum(['person', 'service', 'agent', 'runtime', 'unauthenticated']),
   id: text,
+  /** The platform that spoke for this person. */
+  via: text.optional(),
 });
 
 export const effect = z.enum(['read', 'reversible', 'irreversible']);

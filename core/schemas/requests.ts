@@ -8,6 +8,8 @@ import { approvalStatuses, operationStatuses, runStatuses } from '../state/run.j
 import { runInput } from './messages.js';
 
 const reason = z.string().max(limits.reasonChars);
+/** The person for whom a platform with the role `delegate` acts. */
+const onBehalfOf = label.optional();
 const labelKey = z.string().regex(/^[\w./-]{1,64}$/, 'must be 1 to 64 letters, digits, "_", ".", "/" or "-"');
 
 /** A tool's name, for the whole run, or one call with its exact `args`. */
@@ -29,6 +31,7 @@ export const launchRequest = z.strictObject({
   subjects: z.array(label).max(limits.subjects).optional(),
   purpose: label.optional(),
   tenant: name.optional(),
+  onBehalfOf,
   grants: z.array(grant).max(limits.grants).optional(),
   /** In place of the agent's own. */
   tasks: tasks.optional(),
@@ -67,12 +70,14 @@ export const approveRequest = z.strictObject({
   /** Approve these arguments in place of those that were asked for. */
   args: z.unknown().optional(),
   reason: reason.optional(),
+  onBehalfOf,
 });
-export const denyRequest = z.strictObject({ digest: z.string().optional(), reason: reason.optional() });
+export const denyRequest = z.strictObject({ digest: z.string().optional(), reason: reason.optional(), onBehalfOf });
 export const settleRequest = z.strictObject({
   outcome: z.enum(['succeeded', 'failed']),
   result: z.unknown().optional(),
   reason: reason.regex(/\S/, 'must say how you know'),
+  onBehalfOf,
 });
 
 const limit = (standard: number) => z.coerce.number<number>().int().min(1).max(limits.pageSize).default(standard);

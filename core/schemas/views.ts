@@ -22,7 +22,7 @@ const time = z.iso.datetime();
 const next = text.nullable();
 
 /** An actor, with the name that the journal leaves out. */
-export const namedActor = actor.extend({ name: text });
+export const namedActor = actor.extend({ name: text, viaName: text.optional() });
 
 const limits = z.object({ steps: z.int(), tokens: z.int(), usd: z.number(), timeMs: z.int(), errors: z.int() });
 /** `usd` leaves out the calls that are `unpriced`. */
@@ -63,6 +63,10 @@ export const runSummary = z.object({
   seq: z.int(),
 });
 
+/** `expiresAt` is null while the run is open or kept, and if that class never expires. */
+const lifetime = z.object({ expiresAt: time.nullable(), erasedAt: time.nullable() });
+export const retentionView = z.object({ kept: z.boolean(), transcript: lifetime, evidence: lifetime });
+
 export const runView = runSummary.extend({
   /** The agent's own answer: the last one, in a conversation. */
   output: z.unknown(),
@@ -73,6 +77,7 @@ export const runView = runSummary.extend({
   /** What counts against its budget: its own usage and its descendants'. */
   spent: spending,
   process: processView.nullable(),
+  retention: retentionView,
   /** The calls that were out when it was revoked. */
   inFlight: z.array(text),
 });
@@ -100,6 +105,8 @@ export const approvalView = z.object({
   covers: text,
   preview: z.unknown(),
   wayBack: text.nullable(),
+  /** Something in it is masked. Whoever may decide it can ask for that to be revealed. */
+  masked: z.boolean(),
   /** While it is pending: the run's open gaps and its checks that failed or are stale, and the exceptions made so far. */
   missingEvidence: z.array(text),
   exceptions: z.array(text),
@@ -165,15 +172,6 @@ export const operationView = z.object({
   calls: z.array(callView),
 });
 
-export const verification = z.object({
-  ok: z.boolean(),
-  runs: z.int(),
-  events: z.int(),
-  content: z.int(),
-  /** The first fault of each damaged run. */
-  faults: z.array(z.object({ runId: text, seq: z.int(), problem: text })),
-});
-
 export const revocation = z.object({ revoked: z.array(text), inFlight: z.array(text) });
 
 export const runPage = z.object({ runs: z.array(runSummary), next });
@@ -186,7 +184,6 @@ export type RunSummary = z.infer<typeof runSummary>;
 export type RunView = z.infer<typeof runView>;
 export type ApprovalView = z.infer<typeof approvalView>;
 export type OperationView = z.infer<typeof operationView>;
-export type Verification = z.infer<typeof verification>;
 export type RunPage = z.infer<typeof runPage>;
 export type ApprovalPage = z.infer<typeof approvalPage>;
 export type OperationPage = z.infer<typeof operationPage>;

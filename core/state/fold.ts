@@ -51,6 +51,9 @@ export function begin(start: EventOf<'run.started'>, hash: string): RunState {
     contradicted: new Set(),
     refusedSignals: new Set(),
     archived: new Set(),
+    kept: false,
+    erased: new Map(),
+    marked: [],
   };
 }
 
@@ -90,6 +93,7 @@ function applyToRun(run: RunState, event: JournalEvent): void {
     case 'breaker.tripped':
     case 'journal.diverged':
     case 'gaps.blocked':
+    case 'run.restored':
       run.pause = event;
       break;
     case 'run.resumed':
@@ -105,6 +109,16 @@ function applyToRun(run: RunState, event: JournalEvent): void {
       break;
     case 'run.revoked':
       end(run, 'revoked', event);
+      break;
+    case 'run.kept':
+    case 'run.released':
+      run.kept = event.type === 'run.kept';
+      break;
+    case 'content.erased':
+      for (const retention of event.data.classes) run.erased.set(retention, event.time);
+      break;
+    case 'values.marked':
+      run.marked.push(event.content.values);
       break;
     case 'history.archived':
       run.archived.add(event.data.execution);

@@ -156,7 +156,7 @@ export interface RunState {
   budget: Budget;
   /** The run's own, without its children's. `unpriced` counts the calls that `nanoUsd` leaves out. */
   usage: Amounts & TokenUsage & { calls: number; unpriced: number };
-  pause?: EventOf<'budget.reached' | 'breaker.tripped' | 'journal.diverged' | 'gaps.blocked'>;
+  pause?: EventOf<'budget.reached' | 'breaker.tripped' | 'journal.diverged' | 'gaps.blocked' | 'run.restored'>;
   /** By echo. */
   streaks: Map<string, Streak>;
   echoes: Set<string>;
@@ -166,6 +166,10 @@ export interface RunState {
   contradicted: Set<string>;
   refusedSignals: Set<string>;
   archived: Set<string>;
+  kept: boolean;
+  /** When each class of its content was erased. */
+  erased: Map<DataOf<'content.erased'>['classes'][number], string>;
+  marked: ContentRef[];
 }
 
 export const runStatuses = ['running', 'waiting', 'completed', 'failed', 'revoked'] as const;

@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline/promises';
+import { setTimeout } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { type ApprovalView, type Client, createClient } from 'ledgerun/client';
@@ -48,6 +49,21 @@ async function decide(client: Client, { id, digest }: ApprovalView): Promise<boo
   return yes;
 }
 
+/** An auditor needs only the file and the public key. */
+async function proveOffline(client: Client, id: string): Promise<boolean> {
+  while (!(await client.runs.events(id, { limit: 1000 })).events.some(({ type }) => type === 'history.archived'))
+    await setTimeout(100);
+  const [file, altered, key] = [
+    join(data, 'run.jsonl'),
+    join(data, 'altered.jsonl'),
+    (await client.checkpoint()).keys.at(-1) as string,
+  ];
+  const isProven = (await show('export', id, '--out', file)) && (await show('verify', file, '--key', key));
+  step('A copy in which one call is said to have ended otherwise:');
+  writeFileSync(altered, readFileSync(file, 'utf8').replace('"outcome":"succeeded"', '"outcome":"failed"'));
+  return isProven && !(await show('verify', altered, '--key', key));
+}
+
 async function cleanUp(): Promise<void> {
   if (dev?.kill('SIGTERM')) await once(dev, 'exit');
   rmSync(data, { recursive: true, force: true });
@@ -87,8 +103,8 @@ async function main(): Promise<boolean> {
   }
 
   await show('show', id);
-  const verified = await show('verify');
   step(`The vendor saw ${vendor.requests} requests, and made ${vendor.deployments.size} deployment(s).`);
+  const verified = (await show('verify')) && (await proveOffline(client, id));
   return verified && (await client.runs.get(id)).status === 'completed' && vendor.deployments.size === Number(approved);
 }
 

@@ -18,6 +18,7 @@ export const evidenceRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id/report',
+    allow: ['reader', 'launcher'],
     summary: 'What the runtime saw of a run and its descendants. With `artifact`, only what that came from',
     query: provenanceQuery,
     response: report,
@@ -26,6 +27,7 @@ export const evidenceRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id/provenance',
+    allow: ['reader', 'launcher'],
     summary: 'The same as PROV-JSON',
     query: provenanceQuery,
     response: z.looseObject({}),
@@ -34,6 +36,7 @@ export const evidenceRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/exceptions',
+    allow: ['approver'],
     summary: 'Accept a gap, or that a criterion is not met',
     body: requests.exceptionRequest,
     response: runView,
@@ -42,6 +45,7 @@ export const evidenceRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/signoffs',
+    allow: ['approver', 'decider'],
     summary: 'Sign off a task',
     body: requests.signOffRequest,
     response: runView,
@@ -50,6 +54,7 @@ export const evidenceRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/undo',
+    allow: ['approver'],
     summary: "Start a run that reverses this one's writes, or one of them, once its plan is approved",
     body: requests.undoRequest,
     response: runView,

@@ -9,6 +9,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/credentials',
+    allow: ['admin'],
     summary: 'List credentials and their locks',
     response: schemas.credentialPage,
     handle: (context) => listCredentials(context),
@@ -17,6 +18,7 @@ export const gatewayRoutes: Route[] = [
     route({
       method: 'post',
       path: `/v1/credentials/${verb}`,
+      allow: ['admin'],
       summary: `${verb === 'lock' ? 'Stop' : 'Allow'} calls with one credential, or with all`,
       body: schemas.lockRequest,
       response: schemas.credentialPage,
@@ -26,6 +28,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/who',
+    allow: ['viewer'],
     summary: 'Attribute a vendor request id, idempotency key, call id, resource id or external principal',
     query: schemas.whoQuery,
     response: schemas.whoPage,
@@ -34,6 +37,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/calls',
+    allow: ['viewer'],
     summary: "List the calls that were made on vendors' accounts, oldest first",
     query: schemas.callsQuery,
     response: schemas.callPage,
@@ -42,6 +46,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/processes/setup',
+    allow: ['launcher'],
     summary: 'Say what a launcher must hide from a process',
     query: schemas.setupQuery,
     response: schemas.processSetup,
@@ -51,6 +56,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/processes',
+    allow: ['launcher'],
     summary: 'Begin the run of a process',
     body: schemas.processRequest,
     response: schemas.processStart,
@@ -61,6 +67,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/heartbeat',
+    allow: ['launcher'],
     summary: "Keep a process's token alive. Hanging up before the answer ends it",
     response: runView,
     forProcesses: true,
@@ -69,6 +76,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/exit',
+    allow: ['launcher'],
     summary: 'Say that a process has exited',
     body: schemas.exitRequest,
     response: runView,

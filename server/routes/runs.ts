@@ -3,7 +3,9 @@ import { check } from '../../core/definitions/schema.js';
 import { journalEvent } from '../../core/schemas/events.js';
 import * as requests from '../../core/schemas/requests.js';
 import * as views from '../../core/schemas/views.js';
+import { Viewer } from '../../service/access/viewer.js';
 import { getApproval, listApprovals } from '../../service/approvals.js';
+import { readRun } from '../../service/context.js';
 import { approve, deny, withdraw } from '../../service/decisions.js';
 import { listEvents } from '../../service/events.js';
 import { launch } from '../../service/launch.js';
@@ -13,13 +15,13 @@ import { resumeRun } from '../../service/resume.js';
 import { revokeAll, revokeRun } from '../../service/revoke.js';
 import { awaitRun, getContent, getRun, listRuns } from '../../service/runs.js';
 import { streamRun } from '../../service/stream.js';
-import { verify } from '../../service/verify.js';
 import { type Route, route } from '../route.js';
 
 export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs',
+    allow: ['launcher'],
     summary: 'Launch a run. Honours Idempotency-Key',
     body: requests.launchRequest,
     response: views.runView,
@@ -30,6 +32,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs',
+    allow: ['viewer', 'launcher'],
     summary: 'List runs, newest first',
     query: requests.runsQuery,
     response: views.runPage,
@@ -38,6 +41,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id',
+    allow: ['viewer', 'launcher'],
     summary: 'Read a run. With `wait`, wait up to that many seconds until it ends or needs a person',
     query: requests.runQuery,
     response: views.runView,
@@ -47,6 +51,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id/events',
+    allow: ['viewer', 'launcher'],
     summary: "Read a run's journal",
     query: requests.eventsQuery,
     response: z.object({ events: z.array(journalEvent), next: z.int().nullable() }),
@@ -55,12 +60,13 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id/stream',
+    allow: ['viewer', 'launcher'],
     summary: "Follow a run's journal, and with `text` its models' text, as server-sent events. Honours Last-Event-ID",
     query: requests.streamQuery,
     response: journalEvent,
     format: 'events',
     handle: async (context, { id, query, header, signal }) => {
-      await getRun(context, id);
+      await readRun(context, id, (run) => query.text && new Viewer(context, run).requireReader());
       const { after } = check(requests.streamQuery, { after: header('last-event-id') || query.after }, 'Last-Event-ID');
       return streamRun(context, id, after, query.text, signal);
     },
@@ -68,6 +74,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id/operations',
+    allow: ['viewer', 'launcher'],
     summary: "List a run's operations with their calls",
     query: requests.operationsQuery,
     response: views.operationPage,
@@ -76,6 +83,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/runs/:id/content/:digest',
+    allow: ['reader', 'launcher'],
     summary: 'Read content that an event points to',
     response: z.unknown(),
     format: 'json',
@@ -84,6 +92,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/messages',
+    allow: ['launcher', 'admin'],
     summary: 'Send a message to a conversation',
     body: requests.messageRequest,
     response: views.runView,
@@ -92,6 +101,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/close',
+    allow: ['launcher', 'admin'],
     summary: 'Close a conversation',
     response: views.runView,
     handle: (context, { id }) => closeConversation(context, id),
@@ -99,6 +109,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/revoke',
+    allow: ['approver', 'launcher'],
     summary: 'Stop a run and its descendants',
     body: requests.reasonRequest,
     response: views.runView,
@@ -107,6 +118,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/resume',
+    allow: ['approver', 'budget'],
     summary: 'Let a paused run go on',
     body: requests.resumeRequest,
     response: views.runView,
@@ -115,6 +127,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/approvals',
+    allow: ['viewer', 'decider', 'launcher'],
     summary: 'List approval requests, oldest first',
     query: requests.approvalsQuery,
     response: views.approvalPage,
@@ -123,6 +136,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/approvals/:id',
+    allow: ['viewer', 'decider', 'launcher'],
     summary: 'Read an approval request',
     response: views.approvalView,
     handle: (context, { id }) => getApproval(context, id),
@@ -130,6 +144,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/approvals/:id/approve',
+    allow: ['approver', 'decider'],
     summary: 'Approve a request, or other arguments in its place',
     body: requests.approveRequest,
     response: views.approvalView,
@@ -138,6 +153,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/approvals/:id/deny',
+    allow: ['approver', 'decider'],
     summary: 'Deny a request. The model reads the reason',
     body: requests.denyRequest,
     response: views.approvalView,
@@ -146,6 +162,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/approvals/:id/withdraw',
+    allow: ['approver', 'decider'],
     summary: 'Take back an approval, a grant or a vote',
     body: requests.denyRequest,
     response: views.approvalView,
@@ -154,6 +171,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/revocations',
+    allow: ['admin'],
     summary: 'Revoke every open run of an agent, initiator or work reference',
     body: requests.revocationRequest,
     response: views.revocation,
@@ -162,6 +180,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'get',
     path: '/v1/writes',
+    allow: ['viewer', 'launcher'],
     summary: 'List the operations that are writes, across runs',
     query: requests.writesQuery,
     response: views.operationPage,
@@ -170,17 +189,10 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/operations/:id/settle',
+    allow: ['settler'],
     summary: 'Say how a write with an unknown outcome ended',
     body: requests.settleRequest,
     response: views.operationView,
     handle: (context, { id, body }) => settle(context, id, body),
-  }),
-  route({
-    method: 'get',
-    path: '/v1/verification',
-    summary: "Verify the tenant's trail, or one run's",
-    query: requests.approvalsQuery.pick({ run: true }),
-    response: views.verification,
-    handle: (context, { query }) => verify(context, query.run),
   }),
 ];

@@ -7,7 +7,8 @@ import type { ExceptionRequest, SignOffRequest } from '../../core/schemas/reques
 import type { RunView } from '../../core/schemas/views.js';
 import type { RunState } from '../../core/state/run.js';
 import { actorOf } from '../../trail/identities.js';
-import { type Context, readRun, readTree, requirePerson, requireRole } from '../context.js';
+import { erasedError } from '../../trail/journal/run-cache.js';
+import { type Context, readRun, readTree, requirePerson } from '../context.js';
 import { changeRun, getRun } from '../runs.js';
 
 const ANY_LOST = new Set(['']);
@@ -23,7 +24,6 @@ export async function grantException(
     ? await criterionNamed(context, runId, subject)
     : await gapNamed(context, runId, subject);
   requirePerson(caller, 'An exception');
-  requireRole(caller, 'approver', 'An exception');
   // Else an approver could waive what only another role may sign.
   if (role) requireSigner(context, role);
   await changeRun(context, owner, (run) =>
@@ -94,7 +94,10 @@ async function criterionNamed(context: Context, runId: string, id: string): Prom
 }
 
 async function taskNamed(context: Context, runId: string, name: string): Promise<Task> {
-  const ref = await readRun(context, runId, ({ start }: RunState) => start.content.tasks);
+  const ref = await readRun(context, runId, ({ start, erased }: RunState) => {
+    if (erased.has('evidence')) throw erasedError(runId);
+    return start.content.tasks;
+  });
   const tasks = (await context.trail.content.readOptional<Task[]>(runId, ref)) ?? [];
   const task = tasks.find((one) => one.name === name);
   if (task) return task;

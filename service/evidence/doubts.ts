@@ -4,6 +4,7 @@ import { checkStatus } from '../../core/evidence/verdicts.js';
 import type { EventOf } from '../../core/schemas/events.js';
 import type { ApprovalView } from '../../core/schemas/views.js';
 import type { RunState } from '../../core/state/run.js';
+import type { Viewer } from '../access/viewer.js';
 import type { Context } from '../context.js';
 
 /** What an approver should know of the run's evidence so far. */
@@ -27,17 +28,19 @@ export function doubtsOf(run: RunState): Doubts {
 
 export async function describeDoubts(
   { trail }: Context,
+  viewer: Viewer,
   doubts: Doubts | undefined,
 ): Promise<Pick<ApprovalView, 'missingEvidence' | 'exceptions'>> {
-  const { content, identities } = trail;
+  const { identities } = trail;
   const { gaps = [], checks = [], exceptions = [] } = doubts ?? {};
   const unmet = checks.slice(0, LISTED).map(async ({ check, status }) => {
-    const { name } = await content.read<{ name: string }>(check.runId, check.content.record);
+    const record = await viewer.value<{ name: string }>(check.content.record);
+    const name = typeof record === 'string' ? record : record?.name;
     return `The check ${name} ${status === 'stale' ? 'ran on an older version' : 'failed'}.`;
   });
-  const accepted = exceptions.slice(-LISTED).map(async ({ runId, actor, data, content: refs }) => {
+  const accepted = exceptions.slice(-LISTED).map(async ({ actor, data, content: refs }) => {
     const subject = 'gap' in data.for ? data.for.gap : `a criterion of ${data.for.task}`;
-    return `${(await identities.name(actor)).name} accepted ${subject}: ${await content.read<string>(runId, refs.reason)}`;
+    return `${(await identities.name(actor)).name} accepted ${subject}: ${await viewer.value<string>(refs.reason)}`;
   });
   const counts = new Map<string, number>();
   for (const why of gaps) counts.set(why, (counts.get(why) ?? 0) + 1);

@@ -5,7 +5,8 @@ import type { Actor } from '../../core/schemas/fields.js';
 import type { Report } from '../../core/schemas/report.js';
 import type { NamedActor } from '../../core/schemas/views.js';
 import type { RunState } from '../../core/state/run.js';
-import { type Context, readTree } from '../context.js';
+import { Viewer } from '../access/viewer.js';
+import { type Context, readRun, readTree } from '../context.js';
 
 /** A busy run can add a little between two looks. After this many, the report says what it lacks. */
 const ROUNDS = 4;
@@ -16,6 +17,7 @@ export async function getReport(context: Context, runId: string): Promise<Report
   const found = new Map<string, string | undefined>();
   const names = new Map<string, NamedActor>();
   const lost = new Map<string, Set<string>>();
+  await readRun(context, runId, (run) => new Viewer(context, run).requireReader());
   for (let round = 1; ; round++) {
     const [wanted, unnamed] = [new Map<string, Set<string>>(), new Map<string, Actor>()];
     const want = (id: string, digest: string): void => {
@@ -40,7 +42,9 @@ export async function getReport(context: Context, runId: string): Promise<Report
     for (const [id, actor] of unnamed) names.set(id, await identities.name(actor));
     for (const [id, digests] of wanted) {
       const salvaged = await content.salvage(id, [...digests]);
-      for (const digest of digests) found.set(digest, salvaged.found.get(digest));
+      const mask = await (await Viewer.of(context, id)).open();
+      for (const digest of digests)
+        found.set(digest, salvaged.found.has(digest) ? mask(salvaged.found.get(digest) as string) : undefined);
       lost.set(id, new Set([...(lost.get(id) ?? []), ...salvaged.lost]));
     }
   }

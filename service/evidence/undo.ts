@@ -7,7 +7,8 @@ import { isResolved, type RunState } from '../../core/state/run.js';
 import { inheritedFrom, launchOf } from '../../trail/acts/start.js';
 import { actorOf } from '../../trail/identities.js';
 import { newId } from '../../trail/ids.js';
-import { type Context, readTree, requirePerson, requireRole } from '../context.js';
+import { erasedError } from '../../trail/journal/run-cache.js';
+import { type Context, readTree, requirePerson } from '../context.js';
 import { readRunView, snapshot } from '../runs.js';
 
 /** Starts a run that makes a plan, asks for its approval, and then reverses the writes. */
@@ -17,7 +18,7 @@ export async function undo(context: Context, runId: string, { operation, reason 
     start: (runs[0] as RunState).start,
     writes: writesOf(runs, operation),
   }));
-  requireRole(caller, 'approver', 'Undoing');
+  if ((await trail.journal.peek(runId)).state.erased.has('evidence')) throw erasedError(runId);
   requirePerson(caller, 'Undoing');
   const listed = catalog.agents.get(start.data.agent);
   if (!listed)

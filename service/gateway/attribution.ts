@@ -3,12 +3,13 @@ import type { Attribution, CallPage, CallsQuery, SentView, WhoPage, WhoQuery } f
 import { type Call, callOf, type Operation, type RunState } from '../../core/state/run.js';
 import { summarize } from '../../core/state/summary.js';
 import type { FoundCall } from '../../trail/call-queries.js';
+import { Viewer } from '../access/viewer.js';
 import { hold } from '../approvals.js';
-import { type Context, readRun } from '../context.js';
+import { type Context, readRun, scopeOf } from '../context.js';
 import { processOf } from '../runs.js';
 
 export async function listCalls(context: Context, query: CallsQuery): Promise<CallPage> {
-  const { items, next } = await context.trail.calls.list(context.caller.tenant, query);
+  const { items, next } = await context.trail.calls.list(scopeOf(context), query);
   return {
     calls: await Promise.all(items.map((found) => readRun(context, found.runId, (run) => sentView(run, found)))),
     next,
@@ -18,7 +19,7 @@ export async function listCalls(context: Context, query: CallsQuery): Promise<Ca
 /** Walks from an id that a vendor knows to the call, and on to who is answerable for it. */
 export async function who(context: Context, query: WhoQuery): Promise<WhoPage> {
   const id = query.id.trim().replace(/^"(.*)"$/, '$1');
-  const { items, next } = await context.trail.calls.find(context.caller.tenant, { ...query, id });
+  const { items, next } = await context.trail.calls.find(scopeOf(context), { ...query, id });
   if (items.length === 0 && !query.after) {
     const why = 'It was made outside the gateway, its answer was lost, or its tool lists no such field in `ids`.';
     throw new LedgerunError(
@@ -62,7 +63,7 @@ async function attribute(context: Context, found: FoundCall & Pick<Attribution, 
     foundBy: found.foundBy,
     call,
     run: { ...summary, initiator },
-    process: await processOf(context, start),
+    process: await processOf(await Viewer.of(context, start.runId)),
     workSuppliedBy: start.data.workSuppliedBy
       ? await identities.name({ kind: start.actor.kind, id: start.data.workSuppliedBy })
       : null,

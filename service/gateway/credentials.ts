@@ -54,7 +54,10 @@ export async function setLock(context: Context, { name }: LockRequest, locked: b
     }
     transaction.shared.set(LOCKS, Object.fromEntries(locks));
     const type = locked ? 'credential.locked' : 'credential.unlocked';
-    await appendAdmin(transaction, caller.tenant, actorOf(caller), type, { credential: name ?? null });
+    await appendAdmin(transaction, caller.tenant, actorOf(caller), type, {
+      credential: name ?? null,
+      locked: [...locks.keys()].sort(),
+    });
   });
   return listCredentials(context);
 }

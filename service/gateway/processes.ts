@@ -11,7 +11,7 @@ import type { RunState } from '../../core/state/run.js';
 import { BARE_PROCESS, type Listed } from '../../trail/catalog.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
-import { type Context, readRun, type Service } from '../context.js';
+import { type Context, hasLaunched, readRun, type Service } from '../context.js';
 import { startRun } from '../launch.js';
 import { changeRun, getRun } from '../runs.js';
 import { mintRunToken } from './run-token.js';
@@ -136,7 +136,7 @@ function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'proc
 }
 
 function requireLauncher({ caller, parent }: Context, { id, start }: RunState): void {
-  if (start.data.process && start.initiator === caller.id && start.data.ancestors[0] === parent?.runId) return;
+  if (start.data.process && hasLaunched(caller, { start }) && start.data.ancestors[0] === parent?.runId) return;
   throw new LedgerunError('forbidden', `Only the launcher of the process of ${id} can speak for it.`);
 }
 

@@ -34,7 +34,7 @@ test.concurrent('a run with plain tools has a report, which names what the runti
     'outside_network outside',
     'bad_record sloppy',
     'no_outcome lost',
-    'unavailable_content Content is missing, damaged or erased.',
+    'unavailable_content Content is missing or damaged.',
   ]);
   expect(report).toMatchObject({
     mandate: { input: 'Go.' },

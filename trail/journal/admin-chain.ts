@@ -2,6 +2,7 @@ import { type AdminData, type AdminEvent, adminEvent } from '../../core/schemas/
 import { EVENT_VERSION } from '../../core/schemas/event.js';
 import type { Actor } from '../../core/schemas/fields.js';
 import { openEvent, sealLink } from './chain.js';
+import type { Journal } from './journal.js';
 import type { Transaction } from './transaction.js';
 
 /** The id of a tenant's own chain, and the name of the lock that whoever appends to it holds. */
@@ -15,18 +16,24 @@ export async function appendAdmin<T extends AdminEvent['type']>(
   type: T,
   data: AdminData<T>,
 ): Promise<void> {
-  const { keyring, now } = transaction;
+  const { keyring, now, changes } = transaction;
   const runId = adminChain(tenant);
-  const sql = await transaction.query();
-  const head = await sql
-    .selectFrom('events')
-    .selectAll()
-    .where('run_id', '=', runId)
-    .orderBy('seq', 'desc')
-    .limit(1)
-    .executeTakeFirst();
+  const head = changes.admin.findLast((row) => row.run_id === runId) ?? (await transaction.storedHead(runId));
   if (head) openEvent(keyring, head, head.seq);
   const place = { seq: (head?.seq ?? 0) + 1, prev: head?.hash ?? null, time: new Date(now).toISOString() };
-  const event = adminEvent.parse({ v: EVENT_VERSION, tenant, runId, ...place, actor, type, data });
-  transaction.changes.admin.push(sealLink(keyring, event));
+  changes.admin.push(
+    sealLink(keyring, adminEvent.parse({ v: EVENT_VERSION, tenant, runId, actor, type, data, ...place })),
+  );
+}
+
+export function recordAdmin<T extends AdminEvent['type']>(
+  journal: Journal,
+  tenant: string,
+  actor: Actor,
+  type: T,
+  data: AdminData<T>,
+): Promise<void> {
+  return journal.transact({ runs: [], locks: [adminChain(tenant)] }, (transaction) =>
+    appendAdmin(transaction, tenant, actor, type, data),
+  );
 }

@@ -44,7 +44,7 @@ export class Journal {
     private readonly keyring: Keyring,
     private readonly content: ContentStore,
   ) {
-    this.cache = new RunCache(keyring);
+    this.cache = new RunCache(keyring, (runId) => content.forget(runId));
   }
 
   /** Resolves once what `work` appended is durable. `work` may run twice, so it must do nothing else. */
@@ -72,6 +72,11 @@ export class Journal {
       const run = found(runId, runs.get(runId));
       return pick(run.state, run);
     });
+  }
+
+  /** A run as this process last saw it. For what cannot change, or what has just been read. */
+  async peek(runId: string): Promise<Run> {
+    return this.cache.get(runId) ?? this.read(runId, (_, run) => run);
   }
 
   /** Several runs, as they were at one moment. */
@@ -158,6 +163,8 @@ export class Journal {
   private publish({ changes, runs }: Transaction): void {
     for (const id of new Set(changes.events.map(({ row }) => row.run_id))) this.cache.set(found(id, runs.get(id)));
     for (const { row, json } of changes.content) this.content.remember(row.run_id, row.digest, json);
+    for (const { event } of changes.events)
+      if (event.type === 'content.erased') this.cache.dropErased(found(event.runId, runs.get(event.runId)));
     for (const listener of this.listeners) listener(changes);
   }
 

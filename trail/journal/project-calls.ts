@@ -1,14 +1,13 @@
 import type { JournalEvent } from '../../core/schemas/events.js';
 import { type Call, callOf, type Request, type RunState } from '../../core/state/run.js';
 import { withoutPrefix } from '../ids.js';
-import { type Connection, insert } from '../store/database.js';
 import type { Tables } from '../store/tables.js';
 
 /** Makes each call findable by every id that a vendor may know it by. */
-export async function projectCalls(
-  connection: Connection,
-  events: { event: JournalEvent; run: RunState }[],
-): Promise<void> {
+export function callRows(events: { event: JournalEvent; run: RunState }[]): {
+  calls: Tables['calls'][];
+  resources: Tables['resources'][];
+} {
   const calls = new Map<string, Tables['calls']>();
   const resources = new Map<string, Tables['resources']>();
   for (const { event, run } of events) {
@@ -28,8 +27,7 @@ export async function projectCalls(
     for (const resource of Object.values(('ids' in event.data && event.data.ids) || {}))
       resources.set(`${id} ${resource}`, { id: `${id} ${resource}`, resource, call_id: id });
   }
-  await insert(connection, 'calls', [...calls.values()], ['vendor_request_id']);
-  await insert(connection, 'resources', [...resources.values()], ['resource']);
+  return { calls: [...calls.values()], resources: [...resources.values()] };
 }
 
 function changedBy(run: RunState, event: JournalEvent): Call | Request | undefined {

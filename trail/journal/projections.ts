@@ -3,27 +3,44 @@ import { headOf, isResolved, type Operation, type RunState, statusOf } from '../
 import { summarize } from '../../core/state/summary.js';
 import { type Connection, insert } from '../store/database.js';
 import type { Tables } from '../store/tables.js';
-import { projectCalls } from './project-calls.js';
+import { callRows } from './project-calls.js';
 
 export const labelTag = (keyAndValue: string): string => `label:${keyAndValue}`;
 export const underTag = (ancestor: string): string => `under:${ancestor}`;
+export const undoesTag = (runId: string): string => `undoes:${runId}`;
 export const subjectTag = (digest: string): string => `subject:${digest}`;
 
 /** While a run only reads, its row is renewed no more often than this. Its status is never behind. */
 const REFRESH_MS = 1000;
 const refreshed = new WeakMap<RunState, { at: number; status: string; next: number }>();
 
+export type Change = { event: JournalEvent; run: RunState };
+
 /** Brings the look-up tables up to the state that some events led to. Each row is a function of a run's state. */
-export async function project(connection: Connection, events: { event: JournalEvent; run: RunState }[]): Promise<void> {
-  const runs = new Set<RunState>();
+export async function project(connection: Connection, events: Change[]): Promise<void> {
+  const runs = new Set(events.filter(({ event, run }) => !mayLag(run, event)).map(({ run }) => run));
+  const [{ run_tags, approvals, writes }, { calls, resources }] = [rowsOf(events), callRows(events)];
+  for (const run of runs) refreshed.set(run, { at: run.updatedAt, status: statusOf(run), next: run.hashes.length + 1 });
+  // A column that is in an index costs a write even if it stays the same.
+  const [open, ended] = [false, true].map((hasEnded) =>
+    [...runs].filter(({ end }) => Boolean(end) === hasEnded).map(runRow),
+  ) as [Tables['runs'][], Tables['runs'][]];
+  await insert(connection, 'runs', open, ['status', 'seq', 'hash', 'summary']);
+  await insert(connection, 'runs', ended, ['status', 'seq', 'hash', 'summary', 'ended_at', 'erased']);
+  await insert(connection, 'run_tags', run_tags);
+  await insert(connection, 'approvals', approvals, ['status']);
+  await insert(connection, 'writes', writes, ['status', 'fingerprint', 'rank']);
+  await insert(connection, 'calls', calls, ['vendor_request_id']);
+  await insert(connection, 'resources', resources, ['resource']);
+}
+
+export function rowsOf(events: Change[]): { [Table in 'run_tags' | 'approvals' | 'writes']: Tables[Table][] } {
   const tags: Tables['run_tags'][] = [];
   const approvals = new Map<string, Tables['approvals']>();
   const writes = new Map<string, Tables['writes']>();
-
   for (const { event, run } of events) {
     const place = { tenant: event.tenant, run_id: run.id };
     const touched = touchedBy(run, event);
-    if (!mayLag(run, event)) runs.add(run);
     if (event.type === 'run.started') tags.push(...tagsOf(run).map((tag) => ({ ...place, tag })));
     for (const id of touched.approvals) {
       const approval = run.approvals.get(id);
@@ -34,13 +51,7 @@ export async function project(connection: Connection, events: { event: JournalEv
       if (operation && operation.effect !== 'read') writes.set(id, { id, ...place, ...writeRow(run, operation) });
     }
   }
-
-  for (const run of runs) refreshed.set(run, { at: run.updatedAt, status: statusOf(run), next: run.hashes.length + 1 });
-  await insert(connection, 'runs', [...runs].map(runRow), ['status', 'seq', 'hash', 'summary']);
-  await insert(connection, 'run_tags', tags);
-  await insert(connection, 'approvals', [...approvals.values()], ['status']);
-  await insert(connection, 'writes', [...writes.values()], ['status', 'fingerprint', 'rank']);
-  await projectCalls(connection, events);
+  return { run_tags: tags, approvals: [...approvals.values()], writes: [...writes.values()] };
 }
 
 function mayLag(run: RunState, event: JournalEvent): boolean {
@@ -63,7 +74,12 @@ function touchedBy(run: RunState, event: JournalEvent): { approvals: Iterable<st
 
 function tagsOf({ start: { data } }: RunState): string[] {
   const labels = Object.entries(data.labels).map(([key, value]) => labelTag(`${key}=${value}`));
-  return [...labels, ...data.subjects.map(subjectTag), ...data.ancestors.map(underTag)];
+  return [
+    ...labels,
+    ...data.subjects.map(subjectTag),
+    ...data.ancestors.map(underTag),
+    ...(data.undoes ? [undoesTag(data.undoes)] : []),
+  ];
 }
 
 function writeRow(run: RunState, operation: Operation): Pick<Tables['writes'], 'status' | 'fingerprint' | 'rank'> {
@@ -79,7 +95,7 @@ function writeRow(run: RunState, operation: Operation): Pick<Tables['writes'], '
   };
 }
 
-function runRow(run: RunState): Tables['runs'] {
+export function runRow(run: RunState): Tables['runs'] {
   const summary = summarize(run);
   return {
     id: run.id,
@@ -92,5 +108,9 @@ function runRow(run: RunState): Tables['runs'] {
     status: summary.status,
     ...headOf(run),
     summary: JSON.stringify(summary),
+    purpose: summary.purpose,
+    via: run.start.actor.via ?? null,
+    ended_at: summary.endedAt ? Date.parse(summary.endedAt) : null,
+    erased: run.erased.size,
   };
 }

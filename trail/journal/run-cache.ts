@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { LedgerunError } from '../../core/errors.js';
 import type { EventOf } from '../../core/schemas/events.js';
 import { apply, begin } from '../../core/state/fold.js';
 import { headOf, type RunState } from '../../core/state/run.js';
@@ -25,7 +26,10 @@ export class RunCache {
     sizeCalculation: ({ state }) => Math.min(state.hashes.length + 10, CACHED_EVENTS / 10),
   });
 
-  constructor(private readonly keyring: Keyring) {}
+  constructor(
+    private readonly keyring: Keyring,
+    private readonly onErased: (runId: string) => void,
+  ) {}
 
   get(id: string): Run | undefined {
     return this.runs.get(id);
@@ -64,11 +68,16 @@ export class RunCache {
 
   private fold(id: string, cached: Run | undefined, [first, ...rest]: EventRow[], keys: KeyRow[]): Run | Error {
     try {
-      const run = cached ?? this.begin(first as EventRow, keys);
+      const state =
+        cached?.state ??
+        begin(openEvent(this.keyring, first as EventRow, 1, null) as EventOf<'run.started'>, first?.hash as string);
+      const erased = state.erased.size;
       for (const row of rest) {
-        const head = headOf(run.state);
-        apply(run.state, openEvent(this.keyring, row, head.seq + 1, head.hash), row.hash);
+        const head = headOf(state);
+        apply(state, openEvent(this.keyring, row, head.seq + 1, head.hash), row.hash);
       }
+      const run = cached ?? { state, keys: keysOf(this.keyring, state, keys) };
+      if (cached && state.erased.size > erased) this.dropErased(run);
       if (!cached || rest.length > 0) this.set(run);
       return run;
     } catch (error) {
@@ -77,21 +86,45 @@ export class RunCache {
     }
   }
 
-  private begin(row: EventRow, keys: KeyRow[]): Run {
-    const state = begin(openEvent(this.keyring, row, 1, null) as EventOf<'run.started'>, row.hash);
-    return { state, keys: unwrapKeys(this.keyring, state.id, keys) };
+  /** Memory forgets what the store has. */
+  dropErased({ state, keys }: Run): void {
+    for (const retention of state.erased.keys()) withoutKey(keys, state.id, retention);
+    this.onErased(state.id);
   }
 }
 
-export function unwrapKeys(keyring: Keyring, runId: string, rows: KeyRow[]): Run['keys'] {
-  const unwrap = (retention: Retention): DataKey => {
+/** A key may be gone only if the run's own events say that it was erased. */
+export function keysOf(keyring: Keyring, { id, erased }: RunState, rows: KeyRow[]): Run['keys'] {
+  const keys = {} as Run['keys'];
+  for (const retention of retentions) {
     try {
-      return keyring.unwrap(rows.find(({ owner, purpose }) => owner === runId && purpose === retention) as KeyRow);
+      if (erased.has(retention)) withoutKey(keys, id, retention);
+      else
+        keys[retention] = keyring.unwrap(
+          rows.find(({ owner, purpose }) => owner === id && purpose === retention) as KeyRow,
+        );
     } catch {
-      throw new BrokenChain(runId, 1, `has lost its ${retention} key`);
+      throw new BrokenChain(id, 1, `has lost its ${retention} key`);
     }
-  };
-  return Object.fromEntries(retentions.map((retention) => [retention, unwrap(retention)])) as Run['keys'];
+  }
+  return keys;
+}
+
+function withoutKey(keys: Run['keys'], runId: string, retention: Retention): void {
+  Object.defineProperty(keys, retention, {
+    configurable: true,
+    enumerable: false,
+    get() {
+      throw erasedError(runId);
+    },
+  });
+}
+
+export function erasedError(runId: string): LedgerunError {
+  return new LedgerunError(
+    'erased',
+    `The content of ${runId} is erased. Its journal remains: ledgerun events ${runId}`,
+  );
 }
 
 /** Each run's events from its cached head on. Reading the head again shows that the store still has it. */

@@ -1,3 +1,4 @@
+import type { Marked } from '../../core/masks.js';
 import type { Position } from '../../core/protocol.js';
 import { EVENT_VERSION } from '../../core/schemas/event.js';
 import type { DataOf, EventOf, EventType, JournalEvent } from '../../core/schemas/events.js';
@@ -93,6 +94,11 @@ export class RunWriter {
     const next = { tenant, runId, initiator, work, seq: seq + 1, prev: hash, actor, type, data, content };
     const { event, row } = addEvent(this.writing, next);
     apply(this.state, event, row.hash);
+  }
+
+  /** Notes values that views must mask. */
+  mark(values: Marked[] | undefined): void {
+    if (values?.length) this.append('values.marked', {}, { values: this.store(values) });
   }
 
   /** Leaves something to be done once, and only if, this transaction commits. */

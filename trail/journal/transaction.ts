@@ -2,6 +2,7 @@ import { LedgerunError } from '../../core/errors.js';
 import type { Keyring } from '../keys/keyring.js';
 import { outboxRow } from '../outbox.js';
 import { type Connection, insert, type Sql } from '../store/database.js';
+import type { EventRow } from '../store/tables.js';
 import { consequencesOf } from './consequences.js';
 import { EarlierWrites } from './earlier-writes.js';
 import { project } from './projections.js';
@@ -73,6 +74,25 @@ export class Transaction implements Writing {
     for (let next = events[this.drawn]; next; next = events[++this.drawn]) await consequencesOf(this, next.event);
   }
 
+  async storedHead(chain: string): Promise<EventRow | undefined> {
+    return (
+      await this.connection.execute<EventRow>('select * from events where run_id = ? order by seq desc limit 1', [
+        chain,
+      ])
+    )[0];
+  }
+
+  /** How much content the store holds of a run. */
+  async sizeOf(runId: string): Promise<{ pieces: number; bytes: number }> {
+    const text = 'select count(*) as pieces, coalesce(sum(length(sealed)), 0) as bytes from content where run_id = ?';
+    return {
+      ...((await this.connection.execute<{ pieces: number; bytes: number }>(text, [runId]))[0] as {
+        pieces: number;
+        bytes: number;
+      }),
+    };
+  }
+
   /** For a query that must see all that this transaction has done so far. */
   async query(): Promise<Sql> {
     await this.flush();
@@ -85,7 +105,10 @@ export class Transaction implements Writing {
     await this.shared.flush();
     await insert(connection, 'keys', this.unwritten('keys'));
     await insert(connection, 'content', this.unwritten('content').map(rowOf));
-    await insert(connection, 'events', [...events.map(rowOf), ...this.unwritten('admin')]);
+    const rows = [...events.map(rowOf), ...this.unwritten('admin')];
+    await insert(connection, 'events', rows);
+    const heads = new Map(rows.map(({ run_id, seq }) => [run_id, { run_id, seq }]));
+    await insert(connection, 'unsealed', [...heads.values()]);
     await insert(connection, 'outbox', this.unwritten('outbox').map(outboxRow));
     const states = events.map(({ event }) => ({ event, run: found(event.runId, this.runs.get(event.runId)).state }));
     await project(connection, states);

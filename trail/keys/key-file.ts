@@ -1,23 +1,36 @@
 import { randomBytes } from 'node:crypto';
 import {
+  chownSync,
   closeSync,
   existsSync,
   fsyncSync,
   mkdirSync,
   openSync,
   readFileSync,
+  realpathSync,
   renameSync,
+  rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
 import { LedgerunError, messageOf } from '../../core/errors.js';
-import type { Database } from '../store/database.js';
-import { Keyring } from './keyring.js';
+import type { Database, Sql } from '../store/database.js';
+import { Keyring, type MasterKey } from './keyring.js';
 
 const keyFile = z.object({
   version: z.literal(1),
-  keys: z.array(z.object({ id: z.string().regex(/^\w+$/), secret: z.base64().length(44) })).min(1),
+  keys: z
+    .array(
+      z.object({
+        id: z.string().regex(/^\w+$/),
+        secret: z.base64().length(44),
+        signs: z.boolean().optional(),
+        staged: z.boolean().optional(),
+      }),
+    )
+    .refine((keys) => keys.some(({ staged }) => !staged)),
 });
 
 /**
@@ -27,42 +40,74 @@ const keyFile = z.object({
 export function openKeyring(database: Database, path: string): Promise<{ keyring: Keyring; storeId: string }> {
   return database.transaction(['key file'], async ({ sql }) => {
     const proof = await sql.selectFrom('meta').select('value').where('name', '=', 'store').executeTakeFirst();
+    const hasData = proof ?? (await sql.selectFrom('events').select('seq').limit(1).executeTakeFirst());
     if (!existsSync(path)) {
-      if (proof) throw keyError(`The key file ${path} is missing, and ${database.name} cannot be read without it.`);
-      create(path);
+      if (hasData) throw keyError(`The key file ${path} is missing, and ${database.name} cannot be read without it.`);
+      write(path, [newKey()]);
     }
-    const keyring = read(path);
-    if (proof) {
-      const { id, mac } = JSON.parse(proof.value) as { id: string; mac: string };
-      if (!keyring.hasMac('store', id, mac)) throw keyError(`${path} is not the key file of ${database.name}.`);
-      return { keyring, storeId: id };
-    }
-    const id = randomBytes(6).toString('hex');
-    const value = JSON.stringify({ id, mac: keyring.mac('store', id) });
-    await sql.insertInto('meta').values({ name: 'store', value }).execute();
+    const keyring = new Keyring(() => read(path));
+    const { id, mac } = proof
+      ? (JSON.parse(proof.value) as { id: string; mac: string })
+      : { id: randomBytes(6).toString('hex'), mac: '' };
+    if (!hasData) await proveKeys(sql, keyring, id);
+    else if (!keyring.hasMac('store', id, mac))
+      throw keyError(`${path} is not the key file of ${database.name}, or is from before its last rotation.`);
     return { keyring, storeId: id };
   });
 }
 
-function read(path: string): Keyring {
+export async function proveKeys(sql: Sql, keyring: Keyring, id: string): Promise<void> {
+  const value = JSON.stringify({ id, mac: keyring.mac('store', id) });
+  await sql
+    .insertInto('meta')
+    .values({ name: 'store', value })
+    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
+    .execute();
+}
+
+/** A key that was staged is the next one, whatever else is asked. */
+export function addKey(path: string, { signing, stage }: { signing?: boolean; stage?: boolean }): MasterKey {
+  const keys = read(path);
+  const next = keys.find(({ staged }) => staged) ?? newKey();
+  const key = { ...next, signs: next.signs || signing || undefined, staged: stage || undefined };
+  write(realpathSync(path), [...keys.filter((one) => one !== next), key]);
+  return key;
+}
+
+function newKey(): MasterKey {
+  return { id: randomBytes(4).toString('hex'), secret: randomBytes(32).toString('base64') };
+}
+
+function read(path: string): MasterKey[] {
   let text: string;
   try {
     text = readFileSync(path, 'utf8');
   } catch (error) {
     throw keyError(`The key file cannot be read: ${messageOf(error)}.`);
   }
+  let keys: MasterKey[];
   try {
-    return new Keyring(keyFile.parse(JSON.parse(text)).keys);
+    ({ keys } = keyFile.parse(JSON.parse(text)));
   } catch {
     // The parser's own message would quote the secret.
     throw keyError(`${path} is not a ledgerun key file.`);
   }
+  if (statSync(path).mode & 0o077)
+    throw new LedgerunError('setup', `Others can use the key file. Keep it to its owner: chmod 600 ${path}`);
+  return keys;
 }
 
-function create(path: string): void {
-  const keys = [{ id: randomBytes(4).toString('hex'), secret: randomBytes(32).toString('base64') }];
+function write(path: string, keys: MasterKey[]): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  writeFileSync(`${path}.new`, `${JSON.stringify({ version: 1, keys }, null, 2)}\n`, { mode: 0o600, flush: true });
+  rmSync(`${path}.new`, { force: true });
+  writeFileSync(`${path}.new`, `${JSON.stringify({ version: 1, keys }, null, 2)}\n`, {
+    mode: 0o600,
+    flush: true,
+    flag: 'wx',
+  });
+  // A rotation by root must not lock the service's own user out.
+  const owner = statSync(path, { throwIfNoEntry: false });
+  if (owner) chownSync(`${path}.new`, owner.uid, owner.gid);
   renameSync(`${path}.new`, path);
   // The name must survive a power cut too, before the store comes to depend on it.
   const folder = openSync(dirname(path), 'r');

@@ -19,6 +19,8 @@ export interface Database extends Connection {
    * locks are held.
    */
   transaction<T>(locks: string[], work: (connection: Connection, now: number) => Promise<T>): Promise<T>;
+  /** Removes what the database still holds of rows that were overwritten, as far as it can. */
+  purge(): Promise<void>;
   /** The database's name for messages, without a password. */
   readonly name: string;
 }

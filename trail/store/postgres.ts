@@ -32,6 +32,7 @@ export function openPostgres(url: string): Database {
     ...connectionOf(kysely),
     now,
     binaryType: 'bytea',
+    purge: async () => void (await sql`vacuum keys`.execute(kysely)),
     name: url.replace(/\/\/.*@/, '//').replace(/\?.*/, ''),
     transaction: (locks, work) =>
       kysely

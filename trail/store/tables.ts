@@ -13,11 +13,16 @@ export interface Tables {
   events: EventRow;
   content: { run_id: string; digest: string; retention: string; sealed: Buffer };
   keys: { owner: string; purpose: string; key_id: string; wrapped: Buffer };
-  people: { id: string; tenant: string; name: string; kind: 'person' | 'service' };
-  tokens: { id: string; person_id: string; roles: string; created_at: number; mac: string };
+  people: { id: string; tenant: string; name: string; kind: 'person' | 'service'; mac: string };
+  tokens: { id: string; person_id: string; rights: string; created_at: number; mac: string };
   leases: { id: string; expires_at: number };
   presence: { run_id: string; until: number; lost_at: number };
   outbox: { id: string; run_id: string; kind: string; payload: string; due_at: number; tries: number };
+
+  /** The heads that the Merkle log does not have yet, its leaves, and its complete subtrees. */
+  unsealed: { run_id: string; seq: number };
+  leaves: { place: number; run_id: string; seq: number; hash: string };
+  nodes: { id: string; hash: string };
 
   waiters: { queue: string; run_id: string; wake_on: string; since: number };
   texts: { call_id: string; ends_at: number; run_id: string; sealed: Buffer };
@@ -38,6 +43,11 @@ export interface Tables {
     seq: number;
     hash: string;
     summary: string;
+    purpose: string | null;
+    via: string | null;
+    ended_at: number | null;
+    /** How many classes of its content are. */
+    erased: number;
   };
   run_tags: { tenant: string; tag: string; run_id: string };
   /** Calls, and the requests of `ctx.fetch`. An `id` here is theirs without its prefix, so that all sort by time. */

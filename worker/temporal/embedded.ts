@@ -31,7 +31,7 @@ export async function startEmbeddedTemporal(folder: string): Promise<EmbeddedTem
   const program = await findTemporalCli();
   const files = { database: join(folder, 'temporal.db'), pid: join(folder, 'pid'), log: join(folder, 'server.log') };
   const creating = join(folder, 'creating');
-  await endOrphan(files.pid, files.database);
+  await endOrphan(folder);
   // The server makes its schema only if the file is absent, so one left half made would never work.
   if (existsSync(creating)) rmSync(folder, { recursive: true });
   mkdirSync(folder, { recursive: true });
@@ -84,7 +84,8 @@ function isReady(child: ChildProcess, log: string): Promise<boolean> {
 }
 
 /** Ends the server that a killed `dev` left behind. Its id may be another process's by now, hence the check. */
-async function endOrphan(pidFile: string, database: string): Promise<void> {
+export async function endOrphan(folder: string): Promise<void> {
+  const [pidFile, database] = [join(folder, 'pid'), join(folder, 'temporal.db')];
   const pid = existsSync(pidFile) ? Number(readFileSync(pidFile, 'utf8')) : 0;
   const isOurs = (): boolean => pid > 0 && commandLineOf(pid).includes(`--db-filename ${database} `);
   if (!isOurs()) return;

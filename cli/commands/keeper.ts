@@ -1,0 +1,133 @@
+import type { Command } from 'commander';
+import { LedgerunError } from '../../core/errors.js';
+import type { Holdings } from '../../core/schemas/trust.js';
+import type { TokenOptions } from '../local/store.js';
+import { type Common, command, connect, repeated, urlOf } from '../options.js';
+import { retentionLine } from '../output/run.js';
+import { count, dim, note, paint, print, safe, table } from '../output/text.js';
+
+// These open the store, which the other commands should not have to wait for.
+const store = () => import('../local/store.js');
+
+export function addIdentityCommands(program: Command): void {
+  const tokens = program.command('tokens').description('manage API tokens, directly in the store');
+  command(tokens, 'create <name>', 'make a token for a person or service, and print it once')
+    .option('--tenant <name>', 'whose runs it sees', 'default')
+    .option(
+      '--role <role>',
+      'launcher (the default), viewer, reader, revealer, approver, settler, budget, auditor, delegate, admin, or your own; may be repeated',
+      repeated,
+    )
+    .option('--service', 'it is for a program, not a person')
+    .option('--expires <duration>', 'such as 12h, or never', '90d')
+    .option('--purpose <text>', 'bind it to runs of this purpose; may be repeated', repeated)
+    .option('--also-in <tenant>', "let it act in another tenant too, or in all with '*'; may be repeated", repeated)
+    .action(async (name: string, options: TokenOptions) => (await store()).createToken(name, options));
+  command(tokens, 'list', 'list tokens').action(async (options: Common) => (await store()).listTokens(options));
+  command(tokens, 'revoke <id>', 'make a token useless').action(async (id: string, options: Common) =>
+    (await store()).revokeToken(id, options),
+  );
+
+  const tenants = program.command('tenants').description('list and begin tenants, directly in the store');
+  command(tenants, 'list', 'list tenants', { isDefault: true }).action(async (options: Common) =>
+    (await store()).listTenants(options),
+  );
+  command(tenants, 'create <name>', "begin a tenant, and print its admin's token")
+    .option('--admin <name>', 'whose token it is', 'admin')
+    .action(async (tenant: string, options: Common & { admin: string }) =>
+      (await store()).createToken(options.admin, { ...options, tenant, role: ['admin'], expires: '90d' }),
+    );
+
+  command(program, 'login', "sign in at the server's OIDC issuer, and print a token for LEDGERUN_TOKEN").action(
+    async (options: Common) => {
+      const token = await (await import('../local/login.js')).login(urlOf(options));
+      print(options, { token }, () => token);
+    },
+  );
+}
+
+export function addStoreCommands(program: Command): void {
+  const keys = program.command('keys').description('show and rotate keys');
+  command(keys, 'public', 'print the key with which anyone can verify exports and checkpoints')
+    .option('--all', 'also the earlier ones, one on each line')
+    .action(async (options: Common & { all?: boolean }) => {
+      const all = isRemote(options)
+        ? (await connect(options).checkpoint()).keys
+        : await (await store()).publicKeys(options);
+      print(options, { key: all.at(-1), keys: all }, () => (options.all ? all : all.slice(-1)).join('\n'));
+    });
+  command(keys, 'rotate', 'add a new master key; all old data stays readable')
+    .option('--signing', 'also sign with a new key')
+    .option('--stage', 'only add it, so that every machine can get it before the next `rotate` puts it to work')
+    .action(async (options: Common & { signing?: boolean; stage?: boolean }) => (await store()).rotate(options));
+
+  command(program, 'backup <dir>', 'copy the embedded stores, while they run, into a new folder').action(
+    async (dir: string, options: Common) => (await store()).backupTo(dir, options),
+  );
+  command(
+    program,
+    'restore [dir]',
+    'put a backup in place and pause its open runs; without one, pause those of a store that you have restored',
+  ).action(async (dir: string | undefined, options: Common) => (await store()).restoreFrom(dir, options));
+
+  command(program, 'keep <run>', "hold a run's content against expiry and erasure")
+    .option('--release', 'let it expire again')
+    .action(async (id: string, options: Common & { release?: boolean }) => {
+      print(
+        options,
+        await connect(options).runs.keep(id, !options.release),
+        (run) => `${run.id}: ${retentionLine(run)}`,
+      );
+    });
+  command(program, 'subject <id>', 'list what is held about a data subject').action(
+    async (subject: string, options: Common) => {
+      print(options, await connect(options).holdings(subject), holdingsTable);
+    },
+  );
+  command(program, 'erase [run]', "destroy the content of a run, or of all a data subject's runs; the journal stays")
+    .option('--subject <id>')
+    .option('--dry-run', 'only say what would go')
+    .option('--yes', 'do not ask on a terminal')
+    .action(erase);
+}
+
+/** Whether the environment names a server and no store. */
+export function isRemote({ data }: Common): boolean {
+  return Boolean(process.env.LEDGERUN_URL) && !process.env.LEDGERUN_DATABASE_URL && data === undefined;
+}
+
+async function erase(
+  run: string | undefined,
+  options: Common & { subject?: string; dryRun?: boolean; yes?: boolean },
+): Promise<void> {
+  const { subject, dryRun } = options;
+  if (!run === !subject) throw new LedgerunError('invalid', 'Name a run, or else use --subject.');
+  const client = connect(options);
+  if (!dryRun && !options.yes && process.stdin.isTTY) {
+    note(holdingsTable(await client.erase({ run, subject, dryRun: true })));
+    const { confirm } = await import('@clack/prompts');
+    if ((await confirm({ message: 'Erase this for good?', initialValue: false, output: process.stderr })) !== true) {
+      process.exitCode = 1;
+      return;
+    }
+  }
+  const result = await client.erase({ run, subject, dryRun });
+  const left = result.runs.filter(({ blocked }) => blocked).length;
+  if (left > 0 || result.runs.length === 0) process.exitCode = 1;
+  const done = `${dryRun ? 'Would erase' : 'Erased'} the content of ${count(result.runs.length - left, 'run')}${left > 0 ? `, and not that of ${left}` : ''}.`;
+  print(options, result, () => `${holdingsTable(result)}\n${done}`);
+}
+
+function holdingsTable({ runs }: Holdings): string {
+  const rows = runs.map((run) => [
+    run.id,
+    run.agent,
+    safe(run.purpose ?? ''),
+    run.startedAt.slice(0, 10),
+    `${count(run.pieces, 'piece')}, ${Math.ceil(run.bytes / 1024)} KB`,
+    run.blocked ? paint('yellow', run.blocked) : retentionLine(run),
+  ]);
+  return rows.length > 0
+    ? table([['RUN', 'AGENT', 'PURPOSE', 'STARTED', 'HELD', 'CONTENT'].map(dim), ...rows])
+    : 'No run names that subject. Its id must be spelt as it was at the launch.';
+}

@@ -1,0 +1,87 @@
+import type { Actor } from '../../core/schemas/fields.js';
+import {
+  erasureBlock,
+  periodOf,
+  type Retention,
+  type RetentionSettings,
+  retentions,
+} from '../../core/state/retention.js';
+import { RUNTIME } from '../journal/run-writer.js';
+import type { Transaction } from '../journal/transaction.js';
+import type { Trail } from '../trail.js';
+
+const RUNS_PER_PAGE = 100;
+
+export async function blockOn(transaction: Transaction, runId: string): Promise<string | undefined> {
+  const { state } = transaction.run(runId);
+  const errand = await (await transaction.query())
+    .selectFrom('outbox')
+    .select('id')
+    .where('run_id', '=', runId)
+    .limit(1)
+    .executeTakeFirst();
+  return erasureBlock(
+    [state, ...state.start.data.ancestors.map((id) => transaction.run(id).state)],
+    errand !== undefined,
+    transaction.now,
+  );
+}
+
+/** Destroys the keys of some classes of a run's content, unless something blocks that. Call `database.purge` afterwards. */
+export async function erase(
+  transaction: Transaction,
+  runId: string,
+  classes: readonly Retention[],
+  cause: 'request' | 'retention',
+  actor: Actor,
+): Promise<void> {
+  const run = transaction.run(runId);
+  const left = classes.filter((retention) => !run.state.erased.has(retention));
+  if (left.length === 0 || (await blockOn(transaction, runId))) return;
+  run.append('content.erased', { classes: left, cause }, {}, actor);
+  const sql = await transaction.query();
+  for (const { purpose, wrapped } of await sql
+    .selectFrom('keys')
+    .selectAll()
+    .where('owner', '=', runId)
+    .where('purpose', 'in', left)
+    .execute()) {
+    // In place. Deleting a row makes SQLite move its neighbours, which leaves copies of their keys in free space.
+    await sql
+      .updateTable('keys')
+      .set({ wrapped: Buffer.alloc(wrapped.length) })
+      .where('owner', '=', runId)
+      .where('purpose', '=', purpose)
+      .execute();
+  }
+  await sql.deleteFrom('content').where('run_id', '=', runId).where('retention', 'in', left).execute();
+  await sql.deleteFrom('texts').where('run_id', '=', runId).execute();
+}
+
+/** Erases what has outlived its period. The list of runs only finds them: each is judged by its events. */
+export async function expire({ database, journal }: Trail, settings: RetentionSettings | undefined): Promise<void> {
+  let hasErased = false;
+  for (const [level, retention] of (['transcript', 'evidence'] as const).entries()) {
+    const period = periodOf(settings, retention);
+    const due = database.sql
+      .selectFrom('runs')
+      .select('id')
+      .where('erased', '=', level)
+      .where('ended_at', '<', Math.max(0, Date.now() - period));
+    for (let after = ''; Number.isFinite(period); ) {
+      const ids = (await due.where('id', '>', after).orderBy('id').limit(RUNS_PER_PAGE).execute()).map(({ id }) => id);
+      const expiring = ids.map((id) =>
+        journal.write(id, async ({ state, now }, transaction) => {
+          if (Date.parse(state.end?.event.time ?? '') + period <= now)
+            await erase(transaction, id, level === 0 ? [retention] : retentions, 'retention', RUNTIME);
+          hasErased ||= state.erased.has(retention);
+        }),
+      );
+      // A damaged run must not keep the others' content.
+      await Promise.allSettled(expiring);
+      if (ids.length < RUNS_PER_PAGE) break;
+      after = ids.at(-1) as string;
+    }
+  }
+  if (hasErased) await database.purge();
+}

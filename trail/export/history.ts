@@ -1,0 +1,45 @@
+import { gunzipSync } from 'node:zlib';
+import proto from '@temporalio/proto';
+import { ACTIVITY_PREFIX, type Position } from '../../core/protocol.js';
+
+type Payloads = proto.temporal.api.common.v1.IPayloads | null | undefined;
+
+/** Temporal ends a workflow whose history is a fifth of this. */
+const MAX_BYTES = 256 * 2 ** 20;
+
+/** The journal positions that a workflow was told of by the gate. A signal's are anyone's word, and left out. */
+export function positionsIn(json: string): { events: number; positions: Position[] } {
+  const bytes = gunzipSync(Buffer.from(JSON.parse(json).data, 'base64'), { maxOutputLength: MAX_BYTES });
+  const { events } = proto.temporal.api.history.v1.History.decode(bytes);
+  const ours = new Set(
+    events
+      .filter((event) => event.activityTaskScheduledEventAttributes?.activityType?.name?.startsWith(ACTIVITY_PREFIX))
+      .map(({ eventId }) => String(eventId)),
+  );
+  const told = events.flatMap((event): Payloads[] => {
+    const { activityTaskCompletedEventAttributes: activity, markerRecordedEventAttributes: marker } = event;
+    const isOurMarker = text(marker?.details?.data?.payloads?.[0]?.data).includes(`"${ACTIVITY_PREFIX}`);
+    return [
+      event.workflowExecutionStartedEventAttributes?.input,
+      event.workflowExecutionCompletedEventAttributes?.result,
+      ours.has(String(activity?.scheduledEventId)) ? activity?.result : undefined,
+      isOurMarker ? marker?.details?.result : undefined,
+    ];
+  });
+  const positions = told
+    .flatMap((one) => one?.payloads ?? [])
+    .flatMap(({ metadata, data }): Position[] => {
+      // An encrypted payload has its position beside it.
+      const at = metadata?.at
+        ? JSON.parse(text(metadata.at))
+        : text(metadata?.encoding) === 'json/plain'
+          ? JSON.parse(text(data))?.at
+          : undefined;
+      return at ? [at] : [];
+    });
+  return { events: events.length, positions };
+}
+
+function text(bytes: Uint8Array | null | undefined): string {
+  return Buffer.from(bytes ?? []).toString();
+}

@@ -1,0 +1,73 @@
+import type { Payload, PayloadCodec, SerializationContext } from '@temporalio/common';
+import proto from '@temporalio/proto';
+import { isRunId } from '../core/protocol.js';
+import { decrypt, encrypt } from './keys/crypto.js';
+import type { Trail } from './trail.js';
+
+const { Payload: PayloadProto } = proto.temporal.api.common.v1;
+
+const INLINE = 'binary/ledgerun-encrypted';
+const STORED = 'binary/ledgerun-stored';
+const MAX_INLINE_BYTES = 16 * 1024;
+
+const text = (bytes: Uint8Array | null | undefined): string => Buffer.from(bytes ?? []).toString();
+
+/** The run under whose key a payload is, if it is one of ours. */
+export function runOfPayload({ metadata }: Payload): string | undefined {
+  return [INLINE, STORED].includes(text(metadata?.encoding)) ? text(metadata?.run) : undefined;
+}
+
+/**
+ * Encrypts what a run's own workflow passes through Temporal, under that run's key, and keeps a large value in the
+ * trail with only its digest in history. The built-in loop passes no values, and other workflows are not ours.
+ */
+export class RunCodec implements PayloadCodec {
+  constructor(private readonly trail: Trail) {}
+
+  /** A store that is down throws, so that nothing is ever sent in the clear for want of a key. */
+  async encode(payloads: Payload[], context?: SerializationContext): Promise<Payload[]> {
+    const runId = context && 'workflowId' in context ? context.workflowId : undefined;
+    const run = isRunId(runId) && payloads.length > 0 ? await this.trail.journal.peek(runId) : undefined;
+    if (!run?.state.start.data.workflow || !runId) return payloads;
+    return Promise.all(
+      payloads.map(async (payload) => {
+        const bytes = Buffer.from(PayloadProto.encode(payload).finish());
+        const metadata = (encoding: string) => ({
+          encoding: Buffer.from(encoding),
+          run: Buffer.from(runId),
+          ...positionOf(payload),
+        });
+        if (bytes.length <= MAX_INLINE_BYTES)
+          return { metadata: metadata(INLINE), data: encrypt(run.keys.transcript.cipher, runId, bytes) };
+        const ref = await this.trail.journal.write(runId, (writer) =>
+          writer.store(bytes.toString('base64'), 'transcript'),
+        );
+        return { metadata: metadata(STORED), data: Buffer.from(JSON.stringify(ref)) };
+      }),
+    );
+  }
+
+  /** Each payload names its run, since a replay or a child's parent decodes it in another context. */
+  decode(payloads: Payload[]): Promise<Payload[]> {
+    return Promise.all(
+      payloads.map(async (payload) => {
+        const runId = runOfPayload(payload);
+        if (runId === undefined) return payload;
+        const { cipher } = (await this.trail.journal.peek(runId)).keys.transcript;
+        if (text(payload.metadata?.encoding) === INLINE)
+          return PayloadProto.decode(decrypt(cipher, runId, Buffer.from(payload.data ?? [])));
+        const ref = JSON.parse(text(payload.data));
+        // Else whoever can ask for a decoding could name any content of the run.
+        if (!ref.transcript) throw new Error('The payload points to content that is no payload.');
+        return PayloadProto.decode(Buffer.from(await this.trail.content.read<string>(runId, ref), 'base64'));
+      }),
+    );
+  }
+}
+
+/** The journal position in a payload stays readable, so that an auditor without keys can check history against journal. */
+function positionOf({ metadata, data }: Payload): { at?: Buffer } {
+  const json = text(metadata?.encoding) === 'json/plain' ? text(data) : '';
+  const { seq, hash } = (json.includes('"at":{') && JSON.parse(json).at) || {};
+  return Number.isInteger(seq) && /^[0-9a-f]{64}$/.test(hash) ? { at: Buffer.from(JSON.stringify({ seq, hash })) } : {};
+}
