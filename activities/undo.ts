@@ -78,11 +78,11 @@ async function stepsOf({ state, content }: Scene): Promise<Step[]> {
 }
 
 async function undoTool(
-  { scene, operation, tool, args, first, last }: Subject,
+  { scene, info, operation, tool, args, first, last }: Subject,
   name: string,
   runId: string,
 ): Promise<AnyTool> {
-  const { trail, content, info } = scene;
+  const { trail, content } = scene;
   const [result, kept] = await Promise.all([
     content.readOptional(runId, operation.result),
     content.readOptional<KeptState>(runId, first?.content.before),
@@ -94,7 +94,7 @@ async function undoTool(
     target: () => tool.mutation?.target(args, info) as string,
     intended: () => before,
     async observe(_, look) {
-      const state = (await tool.mutation?.observe(args, look)) ?? null;
+      const state = (await tool.mutation?.observe(args, { ...look, ...info })) ?? null;
       if (!hasBegun && stateDigest(digest, stateOf(state)) !== last?.data.after)
         throw new ToolError('Its target has changed since.');
       return state;
@@ -117,7 +117,7 @@ async function undoTool(
     },
     run(_, context) {
       hasBegun = true;
-      return tool.undo?.(args, { ...context, result, before });
+      return tool.undo?.(args, { ...context, ...info, result, before });
     },
   };
 }

@@ -8,7 +8,7 @@ import type { ApprovalPage, ApprovalView } from '../core/schemas/views.js';
 import { type Approval, type RunState, rootOf } from '../core/state/run.js';
 import { inDollars } from '../core/state/summary.js';
 import { Viewer } from './access/viewer.js';
-import { type Context, hasLaunched, readRun, scopeOf } from './context.js';
+import { type Context, hasLaunched, readRun, readTree, scopeOf } from './context.js';
 import { type Doubts, describeDoubts, doubtsOf } from './evidence/doubts.js';
 import { processOf } from './runs.js';
 
@@ -23,17 +23,13 @@ const ASKED_AGAIN = {
 };
 
 export async function getApproval(context: Context, id: string): Promise<ApprovalView> {
-  const held = await readRun(context, await runOfApproval(context, id), (run) =>
-    withDoubts(run, hold(run, id, Date.now())),
-  );
+  const held = await withDoubts(context, await runOfApproval(context, id), id);
   return concerns(context, held) ? approvalView(context, held) : noSuchApproval(id);
 }
 
 export async function listApprovals(context: Context, query: ApprovalsQuery): Promise<ApprovalPage> {
   const { items, next } = await context.trail.queries.approvals(scopeOf(context), query);
-  const all = await Promise.all(
-    items.map(({ id, runId }) => readRun(context, runId, (run) => withDoubts(run, hold(run, id, Date.now())))),
-  );
+  const all = await Promise.all(items.map(({ id, runId }) => withDoubts(context, runId, id)));
   // One may have been decided between the two reads.
   const listed = all.filter((held) => (!query.status || held.status === query.status) && concerns(context, held));
   return { approvals: await Promise.all(listed.map((held) => approvalView(context, held))), next };
@@ -57,8 +53,15 @@ export function hold(run: RunState, id: string, now: number): Held {
   return { ...approval, status, start: run.start, rootId: rootOf(run) };
 }
 
-function withDoubts(run: RunState, held: Held): Held {
-  return held.status === 'pending' ? { ...held, doubts: doubtsOf(run) } : held;
+async function withDoubts(context: Context, runId: string, id: string): Promise<Held> {
+  const held = await readRun(context, runId, (run): Held => {
+    const one = hold(run, id, Date.now());
+    const isAlone = one.rootId === runId && run.children.size === 0;
+    return one.status === 'pending' && isAlone ? { ...one, doubts: doubtsOf([run]) } : one;
+  });
+  return held.status !== 'pending' || held.doubts
+    ? held
+    : { ...held, doubts: await readTree(context, held.rootId, doubtsOf) };
 }
 
 export function termsOfApproval({ request }: Approval): Terms {
@@ -98,7 +101,7 @@ export async function approvalView(context: Context, held: Held): Promise<Approv
     ...(typeof shown === 'string'
       ? { summary: shown, description: shown, covers: shown, wayBack: null, preview: null }
       : (shown as Shown)),
-    ...(await describeDoubts(context, viewer, held.doubts)),
+    ...(await describeDoubts(context, mayDecide(context, held), held.doubts)),
     masked: viewer.hasMasked,
     spent: asked.spent ? inDollars(asked.spent) : null,
     usd: inDollars({ nanoUsd: asked.nanoUsd ?? undefined }).usd ?? null,

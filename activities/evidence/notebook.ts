@@ -12,7 +12,7 @@ import { isCut } from '../../core/evidence/verdicts.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import type { ContentRef } from '../../core/schemas/fields.js';
-import { callOf, type Operation, type RunState } from '../../core/state/run.js';
+import type { Operation, RunState } from '../../core/state/run.js';
 import { newId } from '../../trail/ids.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import { sha256 } from '../../trail/keys/crypto.js';
@@ -135,7 +135,10 @@ export class Notebook {
     this.drafts.push((run, ids) => {
       const tested = named?.map(({ name, hash }) => {
         const key = this.named(name);
-        return { name: key, digest: hash === undefined ? digestAtStart(run.state, key, ids) : this.versioned(hash) };
+        return {
+          name: key,
+          digest: hash === undefined ? madeByCall(run.state, key, ids.callId) : this.versioned(hash),
+        };
       });
       const data = {
         id,
@@ -200,9 +203,7 @@ function readBefore({ operations, evidence }: RunState, operationId: string): st
     .map(({ id }) => id);
 }
 
-/** A version that another call recorded while the check ran may not be the one that it saw. */
-function digestAtStart(run: RunState, name: string, ids: { operationId: string; callId: string }): string | null {
-  const latest = run.evidence.artifacts.get(name);
-  const isSeen = latest && (latest.data.callId === ids.callId || latest.seq < (callOf(run, ids)?.seq ?? 0));
-  return isSeen ? latest.data.digest : null;
+function madeByCall(run: RunState, name: string, callId: string): string | null | undefined {
+  const latest = run.evidence.artifacts.get(name)?.data;
+  return latest?.callId === callId ? latest.digest : undefined;
 }

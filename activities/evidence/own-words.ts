@@ -179,7 +179,7 @@ async function whatWasRead(scene: Scene, id: string | null): Promise<Reading[]> 
   const value: unknown = JSON.parse(json);
   const start = (typeof value === 'string' ? value : json).slice(0, limits.modelResultChars);
   const shown = [start, ...(json.length > limits.modelResultChars ? [] : stringsIn(value))];
-  const names = stringsIn(await content.read(state.id, operation.input)).filter((text) => !/\s/.test(text));
+  const names: string[] = [];
   const retrievals = (record ? [record] : (operation.records ?? [])).filter((one) => one.type === 'retrieval.recorded');
   const texts: (string | null)[] = [];
   for (const { data, content: refs } of retrievals) {

@@ -11,6 +11,8 @@ export interface State {
   bytes: Buffer;
   /** Null if the target does not exist. */
   sha256: string | null;
+  /** Set if the bytes would not give the value back, as with a date or a set. */
+  isLossy?: boolean;
 }
 
 export interface KeptState {
@@ -27,12 +29,22 @@ export function stateOf(value: unknown): State | undefined {
   if (value === null) return { kind: 'absent', bytes: Buffer.alloc(0), sha256: null };
   const kind = typeof value === 'string' ? 'text' : value instanceof Uint8Array ? 'bytes' : 'json';
   const bytes = Buffer.from(kind === 'json' ? `${JSON.stringify(value, sortedKeys, 2)}\n` : (value as string));
-  return { kind, bytes, sha256: sha256(bytes) };
+  return { kind, bytes, sha256: sha256(bytes), isLossy: kind !== 'bytes' && !isPlain(value) };
 }
 
-/** Nothing, if it is too large or holds a secret. Giving back less than all of it would damage the target. */
-export function keep({ kind, bytes }: State): KeptState | undefined {
-  if (bytes.length > limits.stateBytes) return undefined;
+function isPlain(value: unknown): boolean {
+  if (typeof value === 'string') return value.isWellFormed();
+  if (typeof value !== 'object' || !value)
+    return typeof value === 'number' ? Number.isFinite(value) : typeof value !== 'function';
+  return (
+    [null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value)) &&
+    Object.values(value).every(isPlain)
+  );
+}
+
+/** Nothing, if it is too large, lossy or holds a secret. Giving back less than all of it would damage the target. */
+export function keep({ kind, bytes, isLossy }: State): KeptState | undefined {
+  if (isLossy || bytes.length > limits.stateBytes) return undefined;
   const text = bytes.toString('latin1');
   return scrubText(text) === text ? { kind, base64: bytes.toString('base64') } : undefined;
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { singleRequest } from '../../core/decisions/classify.js';
 import { wayBackOf } from '../../core/decisions/policy.js';
 import type { AnyTool, Look, Mutation } from '../../core/definitions/tool.js';
@@ -36,7 +37,7 @@ export function witness(subject: Subject, call: Witnessed): Pick<Action, 'send' 
   const send: Send = async (context) => {
     const notebook = new Notebook(digest, () => wayBackOf(tool, args, scene.info));
     const work = (): Promise<CallResult> => observed(subject, target, context, notebook, call);
-    const result = await (target ? inTurn(`${scene.info.tenant} ${target}`, work) : work());
+    const result = await (target ? inTurn(`${scene.info.tenant} ${target}`, context.signal, work) : work());
     if (notebook.problem)
       Object.assign(result, { unseen: [...(result.unseen ?? []), 'bad_record'], problem: notebook.problem });
     return Object.assign(result, { drafts: notebook.drafts });
@@ -127,10 +128,14 @@ async function observed(
 }
 
 /** Calls on one target take turns in this process, or each would record the other's change as its own. */
-function inTurn<T>(target: string, work: () => Promise<T>): Promise<T> {
-  const turn = (turns.get(target) ?? Promise.resolve()).then(work, work);
-  turns.set(target, turn);
-  return turn.finally(() => {
+async function inTurn(target: string, signal: AbortSignal, work: () => Promise<CallResult>): Promise<CallResult> {
+  // A call that never returns holds its turn only for as long as it had time.
+  const aborted = signal.aborted ? Promise.resolve() : once(signal, 'abort');
+  const before = turns.get(target);
+  const result = before ? Promise.race([before, aborted]).then(work) : work();
+  const turn = Promise.allSettled([before, Promise.race([result, aborted])]).then(() => {
     if (turns.get(target) === turn) turns.delete(target);
   });
+  turns.set(target, turn);
+  return result;
 }

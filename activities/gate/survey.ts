@@ -49,7 +49,7 @@ export async function survey(
   const isFirstCall = !own?.calls.length;
   // A retry is not held up by the doubt that it is there to clear.
   if (action.facts.effect === 'irreversible' && !(own && inDoubt(own)))
-    around.gaps = gapsBefore(transaction, run, action.lost);
+    around.gaps = await gapsBefore(transaction, run, action.lost);
   const ref = action.write && isFirstCall ? await transaction.writes.find(action.write.fingerprint) : undefined;
   if (!ref) return around;
   // The earlier write's run must be locked too, so that it cannot end unheard between this look and our joining its queue.

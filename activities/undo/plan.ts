@@ -1,7 +1,7 @@
 import { parseArguments } from '../../core/arguments.js';
 import { summaryOf } from '../../core/decisions/policy.js';
 import { ownTools } from '../../core/definitions/agent.js';
-import type { AnyTool } from '../../core/definitions/tool.js';
+import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
 import { messageOf } from '../../core/errors.js';
 import type { EventOf } from '../../core/schemas/events.js';
 import type { OperationRef } from '../../core/schemas/fields.js';
@@ -24,6 +24,8 @@ export interface Step extends OperationRef {
 export interface Subject {
   /** The undo's run, with the agent and context that made the write. */
   scene: Scene;
+  /** The run that made the write. The tool finds its target by this, as it did then. */
+  info: RunInfo;
   operation: Operation;
   tool: AnyTool;
   args: unknown;
@@ -55,7 +57,8 @@ export async function subjectOf(
     if (!tool?.undo) return no(`${operation.name} has no \`undo\`.`);
     const parsed = await parseArguments(tool, await then.content.readJson(runId, operation.input));
     if ('problem' in parsed) return no('The tool no longer takes its arguments.');
-    if (!tool.mutation) return { scene, operation, tool, args: parsed.args };
+    const subject = { scene, info: then.info, operation, tool, args: parsed.args };
+    if (!tool.mutation) return subject;
 
     // The runtime's own record of a call comes after the tool's.
     const mutations = (operation.records ?? []).filter((record) => record.type === 'mutation.recorded');
@@ -65,10 +68,10 @@ export async function subjectOf(
     const first = mutations.findLast(({ data }) => data.callId === sent?.prepared.callId);
     const last = mutations.at(-1);
     if (!first?.content.before)
-      return no('The state before it is not kept: it was not observed, was too large, or held a secret.');
-    return last?.data.after
-      ? { scene, operation, tool, args: parsed.args, first, last }
-      : no('The state after it was not observed.');
+      return no(
+        'The state before it is not kept: it was not observed, was too large, held a secret, or is more than JSON.',
+      );
+    return last?.data.after ? { ...subject, first, last } : no('The state after it was not observed.');
   } catch (error) {
     return no(messageOf(error));
   }
@@ -81,7 +84,7 @@ export async function planOf(
   context: Pick<CallContext, 'operationId' | 'signal'>,
 ): Promise<Step[]> {
   const digest = await undoing.trail.tenantKeys.digester(undoing.info.tenant);
-  const states = new Map<string, string | undefined>();
+  const [observed, states] = [new Map<string, string | undefined>(), new Map<string, string | undefined>()];
   const steps: Step[] = [];
   for (const ref of writes) {
     const subject = await subjectOf(undoing, ref);
@@ -95,25 +98,26 @@ export async function planOf(
       });
       continue;
     }
-    const { scene, tool, args, first, last } = subject;
+    const { scene, info, tool, args, first, last } = subject;
     const step = (status: Step['status'], why: string): number =>
-      steps.push({ ...ref, summary: brief(summaryOf(tool, args, scene.info)), status, why });
+      steps.push({ ...ref, summary: brief(summaryOf(tool, args, info)), status, why });
     if (!first || !last) {
       step('ready', 'Its target cannot be observed, so a change since would go unnoticed.');
       continue;
     }
-    const target = `${JSON.stringify(scene.info.context)} ${last.data.target}`;
+    const place = `${info.runId} ${tool.name} ${last.data.target}`;
     try {
-      if (!states.has(target))
-        states.set(
-          target,
-          stateDigest(digest, stateOf((await tool.mutation?.observe(args, lookOf(scene, tool, context))) ?? null)),
-        );
+      if (!observed.has(place)) {
+        const state = await tool.mutation?.observe(args, { ...lookOf(scene, tool, context), ...info });
+        observed.set(place, stateDigest(digest, stateOf(state ?? null)));
+      }
     } catch (error) {
       step('impossible', `Its target cannot be observed: ${messageOf(error)}`);
       continue;
     }
-    const isUnchanged = states.get(target) === last.data.after;
+    // Two tools mean one target if they give it one name and see the same there.
+    const target = `${JSON.stringify(info.context)} ${last.data.target} ${observed.get(place)}`;
+    const isUnchanged = (states.has(target) ? states.get(target) : observed.get(place)) === last.data.after;
     if (isUnchanged) states.set(target, first.data.before);
     step(isUnchanged ? 'ready' : 'changed', isUnchanged ? '' : 'Its target has changed since.');
   }

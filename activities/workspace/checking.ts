@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import which from 'which';
 import { z } from 'zod';
 import { type AnyTool, defineTool, type Look, type ToolContext } from '../../core/definitions/tool.js';
@@ -59,17 +59,20 @@ export function checkTool(
       const folder = folderOf(ctx);
       const scratch = await mkdtemp(join(tmpdir(), 'ledgerun-check-'));
       try {
-        const run = await confined(folder, check, scratch, ctx);
         // Even git is run inside: a repository's own settings can name programs.
-        const git = await run(['git', '--no-optional-locks', 'status', '--porcelain=v2', '--branch'], 'start');
+        const status = {
+          command: ['git', '--no-optional-locks', 'status', '--porcelain=v2', '--branch'],
+          readable: repositoryOf(folder.root),
+        };
+        const git = await confined(folder, status, scratch, ctx, 'start');
         const testSetVersion = await versionOf(folder, check);
-        const { code, output } = await run(check.command, 'end');
+        const { code, output } = await confined(folder, check, scratch, ctx, 'end');
         ctx.check({
           name,
           testSet: (check.testSet ?? check.command).join(' '),
           testSetVersion,
           commit: /^# branch\.oid ([0-9a-f]+)$/m.exec(git.output)?.[1],
-          uncommitted: git.code === 0 && /^[12u?] /m.test(git.output),
+          uncommitted: git.code === 0 ? /^[12u?] /m.test(git.output) : undefined,
           criteria: [{ name: `${check.command.join(' ')} exits with 0`, passed: code === 0, detail: output }],
         });
         return `${name} ${code === 0 ? 'passed' : `failed with exit code ${code}`}.\n${output}`;
@@ -80,7 +83,13 @@ export function checkTool(
   });
 }
 
-type Runner = (command: string[], keep: 'start' | 'end') => Promise<{ code: number | null; output: string }>;
+/** The folders that git needs: those of the repository around `root`, and of the main one if that is a worktree. */
+function repositoryOf(root: string): string[] {
+  const git = join(root, '.git');
+  if (!existsSync(git)) return dirname(root) === root ? [] : repositoryOf(dirname(root));
+  const linked = statSync(git).isFile() && /^gitdir: (.*\.git)\b/.exec(readFileSync(git, 'utf8'))?.[1];
+  return [root, git, ...(linked ? [resolve(root, linked)] : [])];
+}
 
 /** A check runs what a model wrote. It sees the workspace and the system's programs, and no secret. */
 async function confined(
@@ -88,7 +97,9 @@ async function confined(
   check: WorkspaceCheck,
   scratch: string,
   { privatePaths, signal }: ToolContext,
-): Promise<Runner> {
+  keep: 'start' | 'end',
+): Promise<{ code: number | null; output: string }> {
+  const git = join(folder.root, '.git');
   const writable = (check.writable ?? []).map((path) => folder.locate(path, true).path);
   for (const path of writable) await mkdir(path, { recursive: true });
   const PATH = process.env.PATH ?? '';
@@ -108,11 +119,12 @@ async function confined(
       hidden: [
         ...privatePaths.hidden,
         join(folder.root, '.ledgerun'),
+        ...(check.readable?.includes(git) ? [] : [git]),
         '/etc/shadow',
         '/etc/ssh',
         '/etc/ssl/private',
       ].filter(existsSync),
-      readOnly: [],
+      readOnly: [...privatePaths.readOnly, git],
       network: check.network ?? false,
     }));
   } catch (error) {
@@ -120,23 +132,21 @@ async function confined(
   }
   const env = { PATH, HOME: scratch, TMPDIR: scratch, CI: 'true', NO_COLOR: '1', LANG: 'C.UTF-8', ...check.env };
 
-  return async (command, keep) => {
-    const child = spawn(prefix[0] as string, [...prefix.slice(1), ...command], {
-      cwd: folder.root,
-      env,
-      signal,
-      killSignal: 'SIGKILL',
-      stdio: ['ignore', 'pipe', 'pipe'],
+  const child = spawn(prefix[0] as string, [...prefix.slice(1), ...check.command], {
+    cwd: folder.root,
+    env,
+    signal,
+    killSignal: 'SIGKILL',
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      output = keep === 'start' ? (output + text).slice(0, OUTPUT_CHARS) : (output + text).slice(-OUTPUT_CHARS);
     });
-    let output = '';
-    for (const stream of [child.stdout, child.stderr]) {
-      stream.setEncoding('utf8').on('data', (text: string) => {
-        output = keep === 'start' ? (output + text).slice(0, OUTPUT_CHARS) : (output + text).slice(-OUTPUT_CHARS);
-      });
-    }
-    const [code] = await once(child, 'close');
-    return { code, output: output.toWellFormed().trim() };
-  };
+  }
+  const [code] = await once(child, 'close');
+  return { code, output: output.toWellFormed().trim() };
 }
 
 /** A program such as Node keeps its libraries beside its `bin`. A home folder is no such place. */

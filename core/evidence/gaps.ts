@@ -62,7 +62,7 @@ export function leftGaps(run: RunState): true | undefined {
   return (run.end && run.start.data.critical && openGaps(run).length > 0) || undefined;
 }
 
-/** Those that hold a critical run back: its own and its ancestors', since else it could hand the step to a child. */
+/** Those that hold a critical run back: its own, and those of its relatives, since else it could hand a step to one. */
 export function blockingGaps(line: RunState[], lost?: ReadonlySet<string>): string[] {
   return line.flatMap((run, index) => openGaps(run, index === 0 ? lost : undefined).map(({ id }) => id));
 }

@@ -11,8 +11,10 @@ export interface Moment {
 
 export interface Version extends Moment {
   name: string;
-  /** Null if the artifact is gone, or its write was undone. */
+  /** Null if the artifact is gone. What an undo left is like no other version. */
   digest: string | null;
+  /** Whether a call that succeeded has recorded it. */
+  isMade: boolean;
   number: number;
   previous?: Version;
   /** Absent if it stands for an undo. */
@@ -97,7 +99,7 @@ export class Ledger {
       return latest && latest.digest !== digest ? [latest] : [];
     };
     const changed =
-      this.stale.get(check) ?? check.data.tested?.flatMap(differing) ?? this.changedSince(this.startOf(check));
+      this.stale.get(check) ?? this.named(check)?.flatMap(differing) ?? this.changedSince(this.startOf(check));
     this.stale.set(check, changed);
     return changed;
   }
@@ -105,8 +107,9 @@ export class Ledger {
   /** The first few of the recorded versions that a check ran on. */
   testedBy(check: Check): Version[] {
     const start = this.startOf(check);
-    if (check.data.tested)
-      return check.data.tested.flatMap(
+    const named = this.named(check);
+    if (named)
+      return named.flatMap(
         ({ name, digest }) => this.index.byName.get(name)?.findLast((version) => version.digest === digest) ?? [],
       );
     const tested: Version[] = [];
@@ -115,6 +118,14 @@ export class Ledger {
       if (!version || tested.push(version) === LISTED) break;
     }
     return tested;
+  }
+
+  /** What a check says that it tested. One that gave only a name saw what was there when its call began. */
+  private named(check: Check): Pick<Version, 'name' | 'digest'>[] | undefined {
+    return check.data.tested?.map(({ name, digest = this.at(name, this.startOf(check))?.digest ?? null }) => ({
+      name,
+      digest,
+    }));
   }
 
   private startOf({ runId, data }: Check): Moment {
@@ -144,6 +155,7 @@ function indexOf(runs: RunState[]): Index {
       [...operations.values()].flatMap(({ operationId, undone }) => (undone ? [[operationId, undone] as const] : [])),
     ),
   );
+  const byRun = new Map(runs.map((run) => [run.id, run]));
   const changes: Version[] = [];
   for (const event of records) {
     if (event.type === 'check.recorded') index.checks.set(event.data.name, event);
@@ -155,7 +167,8 @@ function indexOf(runs: RunState[]): Index {
         seq,
         time,
         name,
-        digest: own ? digest : null,
+        digest: own ? digest : `undo of ${operationId}`,
+        isMade: own && byRun.get(event.runId)?.operations.get(operationId)?.status === 'succeeded',
         number: 1,
         previous: undefined,
         event: own ? event : undefined,
@@ -171,6 +184,7 @@ function indexOf(runs: RunState[]): Index {
       previous?.digest === change.digest
         ? previous
         : Object.assign(change, { previous, number: (previous?.number ?? 0) + 1 });
+    version.isMade ||= change.isMade;
     if (change.event) index.byId.set(change.event.data.id, version);
     if (version !== previous && !index.byName.get(change.name)?.push(version)) index.byName.set(change.name, [version]);
   }

@@ -57,7 +57,7 @@ function ofCriterion(
 ): Standing {
   if (kind === 'artifact') {
     const version = ledger.latest(name);
-    return version?.digest ? { status: 'met', recordId: version.event?.data.id } : { status: 'open' };
+    return version?.digest && version.isMade ? { status: 'met', recordId: version.event?.data.id } : { status: 'open' };
   }
   if (kind === 'check') {
     const check = ledger.index.checks.get(name);

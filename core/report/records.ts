@@ -3,6 +3,7 @@ import type { Cited, Ledger, Version } from '../evidence/ledger.js';
 import { checkStatus, verdictOn } from '../evidence/verdicts.js';
 import type { RecordEvent } from '../schemas/evidence-events.js';
 import type { Report } from '../schemas/report.js';
+import type { RunState } from '../state/run.js';
 import { excerpt, type Reader, read } from './reader.js';
 
 type Sections = Pick<Report, 'sources' | 'artifacts' | 'checks' | 'claims' | 'cards' | 'notes'>;
@@ -19,10 +20,12 @@ type Fields = Partial<
 >;
 
 /** The part of a report that comes from what calls recorded. */
-export function recordSections(ledger: Ledger, reader: Reader): Sections {
+export function recordSections(ledger: Ledger, runs: RunState[], reader: Reader): Sections {
+  const shown = new Set(runs.map(({ id }) => id));
   const sections: Sections = { sources: [], artifacts: [], checks: [], claims: [], cards: [], notes: [] };
   for (const event of ledger.index.records) {
     const { runId, type, data } = event;
+    if (!shown.has(runId)) continue;
     const place = { id: data.id, runId, operationId: data.operationId, at: event.time };
     const fields = fieldsOf(reader, event);
     if (type === 'retrieval.recorded') {
@@ -49,7 +52,7 @@ export function recordSections(ledger: Ledger, reader: Reader): Sections {
         testSet = null,
         testSetVersion = null,
         commit = null,
-        uncommitted = false,
+        uncommitted = null,
         criteria = [],
       } = fields;
       const [tested, changedSince] = [ledger.testedBy(event).flatMap(idOf), ledger.changedAfter(event).flatMap(idOf)];

@@ -7,7 +7,7 @@ import type { ContentRef } from '../schemas/fields.js';
 import type { Report } from '../schemas/report.js';
 import type { ProcessView, RunSummary } from '../schemas/views.js';
 import { isErased } from '../state/retention.js';
-import type { Operation, RunState } from '../state/run.js';
+import { branchOf, type Operation, type RunState } from '../state/run.js';
 import { inDollars, summarize } from '../state/summary.js';
 import { operationSections } from './operations.js';
 import { decided, type Reader, read } from './reader.js';
@@ -16,16 +16,21 @@ import { recordSections } from './records.js';
 const NOTICE =
   'A verdict compares the records that a claim cites with its kind. It says nothing of whether the prose means what those records show.';
 
-/** `runs` is a run and then its descendants. `lost` has, for each run, the content that cannot be read. */
+/**
+ * On a run and its descendants. `tree` begins at the root, since any run's write can make a check stale.
+ * `lost` has, for each run, the content that cannot be read.
+ */
 export function reportOn(
-  runs: RunState[],
+  runId: string,
+  tree: RunState[],
   reader: Reader,
   lost: Map<string, ReadonlySet<string>>,
   now: number,
 ): Report {
+  const runs = branchOf(tree, runId);
   const [run, ...below] = runs as [RunState, ...RunState[]];
-  const ledger = new Ledger(runs);
-  const [recorded, made] = [recordSections(ledger, reader), operationSections(runs, reader)];
+  const ledger = new Ledger(tree);
+  const [recorded, made] = [recordSections(ledger, runs, reader), operationSections(runs, reader)];
   const summary = (one: RunState): RunSummary => ({ ...summarize(one), initiator: reader.name(one.start.actor) });
   const value = <T>(ref: ContentRef | undefined): T | null =>
     ref && isErased(run, ref) ? ('[erased]' as T) : (read<T>(reader, run.id, ref) ?? null);

@@ -16,14 +16,14 @@ export const recordEvents = [
     { ...made, documents: z.array(z.strictObject({ id: text, name: text, whole: z.boolean() })) },
     { ...record, texts: ref },
   ),
-  // `tested` is null for every artifact, as it was when the call began.
+  // `tested` is null for every artifact. Without a digest, one is meant as it was when the call began.
   event(
     'check.recorded',
     {
       ...made,
       name: text,
       passed: z.boolean(),
-      tested: z.array(z.strictObject({ name: text, digest: text.nullable() })).nullable(),
+      tested: z.array(z.strictObject({ name: text, digest: text.nullable().optional() })).nullable(),
     },
     record,
   ),

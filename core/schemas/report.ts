@@ -76,7 +76,7 @@ const check = z.object({
   testSet: maybe,
   testSetVersion: maybe,
   commit: maybe,
-  uncommitted: z.boolean(),
+  uncommitted: z.boolean().nullable(),
   /** Artifact ids, the first 50 of each. */
   tested: z.array(text),
   changedSince: z.array(text),

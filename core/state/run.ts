@@ -246,3 +246,11 @@ export function headOf(run: RunState): Position {
 export function holds(run: RunState, position: Position): boolean {
   return run.hashes[position.seq - 1] === position.hash;
 }
+
+/** A run of a tree, and then its descendants. */
+export function branchOf(tree: RunState[], runId: string): RunState[] {
+  return [
+    ...tree.filter(({ id }) => id === runId),
+    ...tree.filter(({ start }) => start.data.ancestors.includes(runId)),
+  ];
+}

@@ -21,7 +21,7 @@ const token = await ledgerun.trail?.identities.createToken({
   tenant: 'default',
   name: 'clerk',
   kind: 'person',
-  roles: ['approver'],
+  roles: ['launcher', 'approver'],
 });
 console.log(`export LEDGERUN_URL=${ledgerun.url} LEDGERUN_TOKEN=${token}`);
 await worker.run();

@@ -4,7 +4,7 @@ import { reportOn } from '../../core/report/report.js';
 import type { Actor } from '../../core/schemas/fields.js';
 import type { Report } from '../../core/schemas/report.js';
 import type { NamedActor } from '../../core/schemas/views.js';
-import type { RunState } from '../../core/state/run.js';
+import { branchOf, type RunState, rootOf } from '../../core/state/run.js';
 import { Viewer } from '../access/viewer.js';
 import { type Context, readRun, readTree } from '../context.js';
 
@@ -17,7 +17,10 @@ export async function getReport(context: Context, runId: string): Promise<Report
   const found = new Map<string, string | undefined>();
   const names = new Map<string, NamedActor>();
   const lost = new Map<string, Set<string>>();
-  await readRun(context, runId, (run) => new Viewer(context, run).requireReader());
+  const rootId = await readRun(context, runId, (run) => {
+    new Viewer(context, run).requireReader();
+    return rootOf(run);
+  });
   for (let round = 1; ; round++) {
     const [wanted, unnamed] = [new Map<string, Set<string>>(), new Map<string, Actor>()];
     const want = (id: string, digest: string): void => {
@@ -33,9 +36,10 @@ export async function getReport(context: Context, runId: string): Promise<Report
         return names.get(actor.id) ?? { ...actor, name: actor.id };
       },
     };
-    const report = await readTree(context, runId, (runs: RunState[]) => {
-      if (round === 1) for (const run of runs) for (const digest of evidenceRefs(run)) want(run.id, digest);
-      return reportOn(runs, reader, lost, Date.now());
+    const report = await readTree(context, rootId, (tree: RunState[]) => {
+      if (round === 1)
+        for (const run of branchOf(tree, runId)) for (const digest of evidenceRefs(run)) want(run.id, digest);
+      return reportOn(runId, tree, reader, lost, Date.now());
     });
     if (wanted.size + unnamed.size === 0 || round === ROUNDS) return report;
 

@@ -51,7 +51,7 @@ onBothStores('a usd budget', (database) => {
     const paused = runs.filter(({ status }) => status === 'waiting');
     expect([paused.length, vendor.effects.length]).toEqual([3, 2]);
     expect(paused[0].pause).toMatch(/of the tenant for today is \$2\.00/);
-    const other = await runtime.clientOf('neighbour', [], 'other');
+    const other = await runtime.clientOf('neighbour', ['launcher'], 'other');
     expect((await other.runs.wait((await other.runs.launch({ agent: 'agent', input: 'Go.' })).id)).status).toBe(
       'completed',
     );
@@ -147,7 +147,7 @@ test('a failed call and one without usage still cost, and an overrun is recorded
 test('a launch may lower a budget, and raise it only with the role', async ({ start, expect }) => {
   const runtime = await start(agent([], ['Hi.'], { budget: { steps: 5, usd: 1 } }), { config: free });
   const launch = async (roles, budget) =>
-    (await runtime.clientOf('platform', roles)).runs.launch({ agent: 'agent', input: 'Go.', budget });
+    (await runtime.clientOf('platform', ['launcher', ...roles])).runs.launch({ agent: 'agent', input: 'Go.', budget });
   expect((await launch([], { steps: 2, usd: 0 })).budget).toMatchObject({ steps: 2, usd: 0 });
   await expect(launch([], { steps: 2, usd: 2 })).rejects.toThrow(/agent's usd budget needs the role budget/);
   expect((await launch(['budget'], { usd: 2 })).budget).toMatchObject({ steps: 5, usd: 2 });

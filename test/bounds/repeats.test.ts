@@ -76,7 +76,7 @@ test('a write is no repeat after a failure, under other work, without work, or f
   const runtime = await start(agent(vendorTool(vendor)));
   for (const work of ['T-1', 'T-1', 'T-2', undefined, undefined])
     expect((await runtime.run('agent', 'Go.', { work })).status).toBe('completed');
-  const { runs } = await runtime.clientOf('neighbour', [], 'other');
+  const { runs } = await runtime.clientOf('neighbour', ['launcher'], 'other');
   await runs.wait((await runs.launch({ agent: 'agent', input: 'Go.', work: 'T-1' })).id);
   expect(vendor.effects).toHaveLength(5);
 });

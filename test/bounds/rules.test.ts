@@ -15,7 +15,7 @@ onBothStores('a rule', (database) => {
     const approval = { roles: ['finance'], quorum: 2, notInitiator: true };
     const runtime = await start(agent(vendorTool(vendor, { approval })), { databaseUrl: await database() });
     const [launcher, a, aAgain, b, c] = await Promise.all(
-      ['launcher', 'a', 'a', 'b', 'c'].map((name) => runtime.clientOf(name, ['finance'])),
+      ['launcher', 'a', 'a', 'b', 'c'].map((name) => runtime.clientOf(name, ['launcher', 'finance'])),
     );
     const { id } = await launcher.runs.wait((await launcher.runs.launch({ agent: 'agent', input: 'Go.' })).id);
     const [request] = await runtime.pending(id);

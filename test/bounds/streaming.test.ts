@@ -69,7 +69,7 @@ test.concurrent.for([
       if (number > 1) return [chunk({ content: 'No payment is due.' }), last].forEach(send);
       send(
         chunk({
-          content: 'I will pay',
+          content: 'I will pay ',
           tool_calls: [{ index: 0, id: 'call_1', function: { name: 'pay', arguments: '{"amount":1' } }],
         }),
       );
@@ -86,7 +86,7 @@ test.concurrent.for([
     for await (const { type, text } of runtime.client.runs.stream(id)) {
       if (type === 'text' || type === 'reset') heard.open(seen.push(text ?? type));
     }
-    expect(seen).toEqual(['I will pay', 'reset', 'No payment is due.']);
+    expect(seen).toEqual(['I will pay ', 'reset', 'No payment is due.']);
     expect((await runtime.client.approvals.list()).approvals).toEqual([]);
     const [{ calls }] = await runtime.operations(id);
     expect(calls.map(({ usd, vendorRequestId }) => [usd > 0, vendorRequestId])).toEqual([

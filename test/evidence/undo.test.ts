@@ -56,7 +56,7 @@ onBothStores('undo', (database) => {
     const { id } = await runtime.run('agent', 'Go.');
     store.set('b', 'someone else');
     await expect((await runtime.clientOf('anyone')).runs.undo(id)).rejects.toMatchObject({ code: 'forbidden' });
-    const { runs } = await runtime.clientOf('dana', ['approver']);
+    const { runs } = await runtime.clientOf('dana', ['approver', 'reader']);
     const [undo, twin] = await Promise.all(
       [1, 2].map(async () => runs.wait((await runs.undo(id, { reason: 'Wrong ticket.' })).id)),
     );

@@ -44,7 +44,7 @@ test.concurrent('a request carries the secret and our headers, and its envelope 
     expect((await runtime.client.who(id)).matches, id).toMatchObject([
       { call: { id: prepared.data.callId }, run: { id: run.id, work: 'CR-1842' }, missing: [] },
     ]);
-  await expect((await runtime.clientOf('stranger', [], 'other')).who('pay_1')).rejects.toMatchObject({
+  await expect((await runtime.clientOf('stranger', ['admin'], 'other')).who('pay_1')).rejects.toMatchObject({
     code: 'not_found',
   });
 });
@@ -275,7 +275,9 @@ onBothStores('a lock', (database) => {
     await runtime.ended(next.id);
     expect(api.requests).toHaveLength(1);
     expect(
-      (await runtime.trail.queries.events('tenant:default', 0, 10)).map(({ body }) => JSON.parse(body).type),
+      (await runtime.client.tenantEvents()).events
+        .map(({ type }) => type)
+        .filter((type) => type.startsWith('credential')),
     ).toEqual(['credential.locked', 'credential.unlocked']);
     expect(await runtime.client.verify()).toMatchObject({ ok: true });
   });

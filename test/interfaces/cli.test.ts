@@ -87,7 +87,7 @@ onBothStores('worker and serve', (database) => {
     };
     const { begin, json } = await project({ folder, defer }, env);
     const [{ url }] = await Promise.all([begin('serve', '--port', '0'), begin('worker')]);
-    const { token } = await json('tokens', 'create', 'ci', '--service', '--role', 'approver');
+    const { token } = await json('tokens', 'create', 'ci', '--service', '--role', 'approver', '--role', 'launcher');
     const cli = remote({ url, token });
     const running = cli('run', 'notes', 'Buy milk');
     const pending = async () => JSON.parse((await cli('approvals', '--json')).stdout).approvals;

@@ -1,5 +1,4 @@
 import { createClient } from 'ledgerun/client';
-import { routes } from '../../server/routes.js';
 import { agent, onBothStores, test } from '../support/runtime.js';
 import { vendorTool } from '../support/vendor.js';
 
@@ -17,44 +16,6 @@ function requester({ url, token }) {
     return { status: response.status, type: response.headers.get('content-type'), body: await response.json() };
   };
 }
-
-test('every route is described, wants a token, and shows another tenant nothing', async ({ start, expect }) => {
-  const runtime = await start(agent(vendorTool({}, { approval: 'call' })));
-  const { id } = await runtime.run('agent', 'Go.');
-  const [approval] = await runtime.pending(id);
-  const [{ content }] = await runtime.events(id);
-  const ids = { runs: id, approvals: approval.id, operations: approval.operationId };
-  const bodies = {
-    messages: { text: 'Hi.' },
-    approve: { digest: approval.digest },
-    exceptions: { for: 'gap', reason: 'Fine.' },
-    signoffs: { task: 'task' },
-    exit: { code: 0, signal: null },
-    settle: { outcome: 'failed', reason: 'Seen.' },
-  };
-  const stranger = await runtime.trail.identities.createToken({ tenant: 'other', name: 'stranger', kind: 'person' });
-  const { paths } = (await requester({ ...runtime, token: '' })('/openapi.json')).body;
-
-  for (const route of routes) {
-    expect(paths[route.path.replace(/:(\w+)/g, '{$1}')]).toHaveProperty(route.method);
-    const path = route.path.replace(':id', ids[route.path.split('/')[2]]).replace(':digest', content.input.digest);
-    const body = route.method === 'post' ? JSON.stringify(bodies[path.split('/').at(-1)] ?? {}) : undefined;
-    for (const token of ['', `${runtime.token}x`]) {
-      expect(await requester({ ...runtime, token })(path, body), path).toMatchObject({
-        status: 401,
-        type: 'application/problem+json',
-      });
-    }
-    const answer = await requester({ ...runtime, token: stranger })(path, body);
-    if (route.path.includes(':id')) expect(answer.status, path).toBe(404);
-    else expect(JSON.stringify(answer.body), path).not.toContain(id);
-  }
-  const other = createClient({ ...runtime, token: stranger });
-  await expect(other.runs.launch({ agent: 'agent', input: 'Go.', tenant: 'default' })).rejects.toMatchObject({
-    code: 'forbidden',
-  });
-  expect(await other.verify()).toMatchObject({ runs: 0 });
-});
 
 test('bad input gets a problem that names the cause, and launches nothing', async ({ start, expect }) => {
   const runtime = await start(hello);

@@ -36,7 +36,12 @@ const tampering = [
   ['a cut tail', (id) => [sql`delete from events where run_id = ${id} and seq > 3`], 4, /cut short/],
   [
     'a removed run',
-    (id) => [sql`delete from events where run_id = ${id}`, sql`delete from runs where id = ${id}`],
+    (id) => [
+      sql`delete from events where run_id = ${id}`,
+      sql`delete from runs where id = ${id}`,
+      sql`delete from keys where owner = ${id}`,
+      sql`delete from content where run_id = ${id}`,
+    ],
     1,
     /is missing/,
   ],
@@ -54,6 +59,25 @@ const tampering = [
     3,
     /content "text" that was changed/,
   ],
+  [
+    'an insertion',
+    (id, row) => {
+      const body = canonical({ ...JSON.parse(row.body), seq: 4, prev: row.hash });
+      return [
+        ...[5, 4].map((seq) => sql`update events set seq = ${seq + 1} where run_id = ${id} and seq = ${seq}`),
+        sql`insert into events (run_id, seq, body, hash, mac) values (${id}, 4, ${body}, ${sha256(body)}, ${row.mac})`,
+      ];
+    },
+    4,
+    /MAC/,
+  ],
+  [
+    'a cut tail with its projection put right',
+    (id) => [sql`delete from events where run_id = ${id} and seq > 3`, sql`update runs set seq = 3 where id = ${id}`],
+    4,
+    /cut short/,
+  ],
+  ['a changed projection', (id) => [sql`update runs set status = 'completed' where id = ${id}`], 5, /runs/],
   ['a lost key', (id) => [sql`delete from keys where owner = ${id}`], 1, /lost its evidence key/],
 ];
 
@@ -69,7 +93,9 @@ onBothStores('verify', (database) => {
       });
       ids.push(id);
     }
-    expect(await verifyStore(trail)).toEqual({ ok: true, runs: 10, events: 50, content: 60, faults: [] });
+    expect(await verifyStore(trail)).toMatchObject({ ok: true, runs: 13, events: 65, content: 78, unsealed: 65 });
+    await trail.log.seal();
+    expect(await verifyStore(trail)).toMatchObject({ ok: true, unsealed: 0, checkpoint: { size: 13 } });
 
     for (const [index, [name, statements, seq, problem]] of tampering.entries()) {
       const runId = ids[index];

@@ -13,9 +13,16 @@ export async function lostContent(content: ContentStore, run: RunState): Promise
 }
 
 /** The gaps over which a run may not take an irreversible step. None, unless it is critical. */
-export function gapsBefore(transaction: Transaction, run: RunState, lost: ReadonlySet<string> | undefined): string[] {
+export async function gapsBefore(
+  transaction: Transaction,
+  run: RunState,
+  lost: ReadonlySet<string> | undefined,
+): Promise<string[]> {
   if (!run.start.data.critical) return [];
-  return blockingGaps([run, ...run.start.data.ancestors.map((id) => transaction.run(id).state)], lost);
+  const line = [run.id, ...run.start.data.ancestors].map((id) => transaction.run(id));
+  // A sub-agent that waits at its gap has told its parent nothing yet.
+  const below = await transaction.descendants(line.findLast(({ state }) => state.start.data.critical) as RunWriter);
+  return blockingGaps([...new Set([run, ...[...line, ...below].map(({ state }) => state)])], lost);
 }
 
 /** Lets each run of a tree go on whose gaps have been closed or excepted. */
@@ -23,7 +30,7 @@ export async function unblock(transaction: Transaction, top: RunWriter): Promise
   for (const run of [top, ...(await transaction.descendants(top))]) {
     const { pause, end, budget } = run.state;
     if (end || pause?.type !== 'gaps.blocked') continue;
-    const open = new Set(gapsBefore(transaction, run.state, STILL_LOST));
+    const open = new Set(await gapsBefore(transaction, run.state, STILL_LOST));
     if (pause.data.gaps.some((gap) => open.has(gap))) continue;
     run.append('run.resumed', { budget }, {});
     run.enqueue({ kind: 'signal', name: 'wake', wake: { on: WAKE_ON_RESUME } });

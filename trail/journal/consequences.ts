@@ -1,12 +1,18 @@
 import type { JournalEvent } from '../../core/schemas/events.js';
 import { shared, sharedCharges } from '../../core/state/charges.js';
-import { type Call, callOf, isResolved, type Operation, type RunState, waitsOf } from '../../core/state/run.js';
+import { type Call, callOf, isResolved, type Operation, type RunState, rootOf, waitsOf } from '../../core/state/run.js';
 import { unblock } from '../acts/gaps.js';
 import { revoke } from '../acts/revoke.js';
 import { RUNTIME, type RunWriter } from './run-writer.js';
 import type { Transaction } from './transaction.js';
 
-const CLOSES_GAPS = new Set(['exception.granted', 'operation.settled', 'call.late', 'reconcile.finished']);
+const CLOSES_GAPS = new Set([
+  'exception.granted',
+  'operation.settled',
+  'call.late',
+  'reconcile.finished',
+  'child.finished',
+]);
 
 /**
  * What an event means beyond its own run, done in the same commit: it moves shared meters, frees what others
@@ -24,7 +30,8 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   const write = operation?.calls[0]?.prepared.write;
   if (write) transaction.writes.touch(write.fingerprint);
   if (operation && endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operation.operationId));
-  if (state.start.data.critical && CLOSES_GAPS.has(event.type)) await unblock(transaction, run);
+  const mayBlock = state.start.data.critical || (state.children.size > 0 && event.type !== 'child.finished');
+  if (mayBlock && CLOSES_GAPS.has(event.type)) await unblock(transaction, transaction.run(rootOf(state)));
   if (event === state.end?.event) await afterEnd(transaction, run, event);
   const [parent] = state.start.data.ancestors;
   if (parent) tellParent(transaction.run(parent), state, event);
