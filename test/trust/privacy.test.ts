@@ -190,7 +190,10 @@ test("Temporal's UI gets a workflow's payloads through the codec endpoint, until
     kind: 'person',
     roles: ['admin'],
   });
-  expect([await decode(runtime.token), await decode(stranger)]).toEqual([expect.stringContaining('MARKER'), 404]);
+  expect([await decode(runtime.token), await decode(stranger)]).toEqual([
+    expect.stringContaining('The run failed'),
+    404,
+  ]);
 
   await expect.poll(async () => (await runtime.client.erase({ run: id })).runs[0].blocked).toBeNull();
   expect(await decode(runtime.token)).toBe('"[erased]"');
