@@ -6,9 +6,10 @@ const mayImport = {
   workflows: ['core', 'activities'],
   service: ['core', 'trail'],
   server: ['core', 'trail', 'activities', 'service'],
+  replay: ['core', 'trail', 'activities', 'workflows', 'service'],
   client: ['core'],
-  worker: ['core', 'trail', 'activities', 'workflows', 'service', 'server', 'client'],
-  cli: ['core', 'client', 'trail', 'activities', 'server', 'worker'],
+  worker: ['core', 'trail', 'activities', 'workflows', 'service', 'replay', 'server', 'client'],
+  cli: ['core', 'client', 'trail', 'activities', 'replay', 'server', 'worker'],
 };
 
 const folders = Object.keys(mayImport);
@@ -42,7 +43,7 @@ module.exports = {
     rule(
       'cli-loads-lazily',
       { path: '^cli/(?!local/)' },
-      { path: '^(cli/local|trail|activities|server|worker)/', dynamic: false, ...atRunTime },
+      { path: '^(cli/local|trail|activities|replay|server|worker)/', dynamic: false, ...atRunTime },
     ),
     rule(
       'no-dev-dependencies',

@@ -18,6 +18,7 @@ export {
 } from './core/definitions/channel-tools.js';
 export { type Config, defineConfig } from './core/definitions/config.js';
 export { type Credential, defineCredential, type SecretSource } from './core/definitions/credential.js';
+export type { Criterion, Judgement, Trajectory, TrajectoryStep } from './core/definitions/criteria.js';
 export type {
   ArtifactRecord,
   CheckRecord,

@@ -46,7 +46,7 @@ export class Calls {
     // A child that has started is rejoined, also if a deploy has removed its agent or made a tool of it.
     const intent: Intent = {
       key: asTool.key,
-      prepare: (known) => (known?.child || findAgent(scene, name) ? asAgent : asTool).prepare(known),
+      prepare: (known, step) => (known?.child || findAgent(scene, name) ? asAgent : asTool).prepare(known, step),
     };
     return this.attempt(scene, request, intent, signal, async () => ({}));
   }

@@ -44,7 +44,7 @@ export class Gate {
       // 2. Validate the arguments, and ask the tool's rules.
       const known = seen.state.operations.get(identity.operationId);
       const basis = known?.input.digest;
-      const action = await intent.prepare(known);
+      const action = await intent.prepare(known, request.step);
       const idempotencyKey =
         known?.calls[0]?.prepared.idempotencyKey ?? action.idempotencyKey ?? identity.idempotencyKey;
       const own = { idempotencyKey, basis, action, limits: this.limits, leaseId: this.lease.id, callId: newId('call') };

@@ -50,7 +50,7 @@ export async function stepIntent(undoing: Scene, { runId, operationId }: Operati
   const call = { name: `(undo) ${subject.operation.name}`, text: JSON.stringify({ runId, operationId }) };
   if (!('why' in subject)) return toolIntent(subject.scene, call, await undoTool(subject, call.name, runId));
   const { key, prepare } = toolIntent(undoing, call, { name: call.name, description: '', input, run: () => {} });
-  return { key, prepare: async (known) => refuse(await prepare(known), 'definition', subject.why) };
+  return { key, prepare: async (known, step) => refuse(await prepare(known, step), 'definition', subject.why) };
 }
 
 /** Tells the run that made a write. Its claims and tasks go by that. */

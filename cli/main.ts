@@ -9,6 +9,7 @@ import { addEvidenceDecisions, addReportCommand } from './commands/evidence.js';
 import { addIdentityCommands, addStoreCommands } from './commands/keeper.js';
 import { addOperatorCommands } from './commands/operator.js';
 import { addPlatformCommands } from './commands/platform.js';
+import { addReplayCommands } from './commands/replayer.js';
 import { safeLines } from './output/text.js';
 
 const FAILED = 1;
@@ -27,6 +28,7 @@ addPlatformCommands(program.commandsGroup('Launch:'));
 addApproverCommands(program.commandsGroup('Decide:'));
 addEvidenceDecisions(program);
 addEngineerCommands(program.commandsGroup('Inspect:'));
+addReplayCommands(program);
 addAuditorCommands(program.commandsGroup('Audit:'));
 addReportCommand(program);
 

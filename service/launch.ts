@@ -21,6 +21,7 @@ import { getRun, readRunView, snapshot } from './runs.js';
 
 interface Extras {
   idempotencyKey?: string;
+  played?: { facts: NonNullable<DataOf<'run.started'>['playback']>; playback: object };
   process?: { facts: NonNullable<DataOf<'run.started'>['process']>; described: object };
 }
 
@@ -85,7 +86,7 @@ async function startingState(
   { trail, caller, parent }: Context,
   listed: Listed,
   request: LaunchRequest,
-  { idempotencyKey, process }: Extras,
+  { idempotencyKey, process, played }: Extras,
 ) {
   const { input, subjects, tasks = listed.agent.tasks } = request;
   const { purposes } = caller;
@@ -108,6 +109,7 @@ async function startingState(
     subjects: parent ? await inherited('subjects') : subjects,
     context: await contextOf(listed.agent, parent ? await inherited('context') : request.context),
     process: process?.described,
+    playback: played?.playback,
     tasks,
   };
   const digest = await trail.tenantKeys.digester(caller.tenant);
@@ -121,6 +123,7 @@ async function startingState(
     workSuppliedBy: request.work === undefined ? null : caller.id,
     ancestors: [],
     process: process?.facts,
+    playback: played?.facts,
     tasks: plannedTasks(digest, tasks),
     critical: defined.critical ?? parent?.data.critical,
     ...(parent && inheritedFrom(parent)),

@@ -115,6 +115,7 @@ async function views(context: Context, runId: string, operations: Operation[]): 
         : null,
       queued: operation.queued?.cause ?? null,
       edited: operation.edit !== undefined,
+      played: operation.played ?? null,
       reused: operation.reused ?? null,
       childId: operation.child?.runId ?? null,
       calls: calls.map((call) => callView(call, text(call.error))),

@@ -36,21 +36,13 @@ export function openContent(key: DataKey, { run_id, digest, sealed }: ContentRow
 
 const jsonOf = (salted: Buffer): string => salted.toString('utf8', SALT_BYTES);
 
-/** Reads content, which is always JSON. What this process wrote or read lately costs no query. */
-export class ContentStore {
-  private readonly recent = new LRUCache<string, string>({
-    maxSize: CACHE_CHARS,
-    maxEntrySize: CACHE_CHARS / 8,
-    sizeCalculation: (json) => json.length + 200,
-  });
+/** Reads content, which is always JSON. */
+export abstract class ContentReader {
+  /** The JSON of each reference, in order. */
+  abstract readAll(runId: string, refs: ContentRef[]): Promise<string[]>;
 
-  constructor(
-    private readonly sql: Sql,
-    private readonly keyring: Keyring,
-  ) {}
-
-  remember(runId: string, digest: string, json: string): void {
-    this.recent.set(runId + digest, json);
+  async readJson(runId: string, ref: ContentRef): Promise<string> {
+    return (await this.readAll(runId, [ref]))[0] as string;
   }
 
   async read<T = unknown>(runId: string, ref: ContentRef): Promise<T> {
@@ -60,12 +52,31 @@ export class ContentStore {
   async readOptional<T = unknown>(runId: string, ref: ContentRef | undefined): Promise<T | undefined> {
     return ref && this.read<T>(runId, ref);
   }
+}
 
-  async readJson(runId: string, ref: ContentRef): Promise<string> {
-    return this.recent.get(runId + ref.digest) ?? ((await this.readAll(runId, [ref]))[0] as string);
+/** What this process wrote or read lately costs no query. */
+export class ContentStore extends ContentReader {
+  private readonly recent = new LRUCache<string, string>({
+    maxSize: CACHE_CHARS,
+    maxEntrySize: CACHE_CHARS / 8,
+    sizeCalculation: (json) => json.length + 200,
+  });
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly keyring: Keyring,
+  ) {
+    super();
   }
 
-  /** The JSON of each reference, in order. */
+  remember(runId: string, digest: string, json: string): void {
+    this.recent.set(runId + digest, json);
+  }
+
+  override async readJson(runId: string, ref: ContentRef): Promise<string> {
+    return this.recent.get(runId + ref.digest) ?? super.readJson(runId, ref);
+  }
+
   async readAll(runId: string, refs: ContentRef[]): Promise<string[]> {
     const digests = refs.map(({ digest }) => digest);
     const found = await this.find(runId, digests);

@@ -1,7 +1,7 @@
 import type { Payload, PayloadCodec, SerializationContext } from '@temporalio/common';
 import proto from '@temporalio/proto';
 import { isRunId } from '../core/protocol.js';
-import { decrypt, encrypt } from './keys/crypto.js';
+import { decrypt, encrypt, sha256 } from './keys/crypto.js';
 import type { Trail } from './trail.js';
 
 const { Payload: PayloadProto } = proto.temporal.api.common.v1;
@@ -63,6 +63,44 @@ export class RunCodec implements PayloadCodec {
       }),
     );
   }
+}
+
+export type PayloadDecoder = PayloadCodec['decode'];
+
+/** Each encrypted payload's JSON, or null for none, by the hash of its data. Other bytes cannot be masked, and are left out. */
+export async function decodedIn(
+  trail: Trail,
+  value: unknown,
+  mask: (json: string) => string,
+): Promise<Record<string, string | null>> {
+  const find = (node: unknown): Payload[] =>
+    typeof node !== 'object' || node === null || node instanceof Uint8Array
+      ? []
+      : 'metadata' in node && 'data' in node
+        ? [node as Payload]
+        : Object.values(node).flatMap(find);
+  const decoded: Record<string, string | null> = {};
+  for (const payload of find(value).filter(runOfPayload)) {
+    // A child's may be erased.
+    const [plain] = await new RunCodec(trail).decode([payload]).catch(() => []);
+    const encoding = text(plain?.metadata?.encoding);
+    if (encoding === 'json/plain' || encoding === 'binary/null')
+      decoded[sha256(Buffer.from(payload.data ?? []))] = encoding === 'json/plain' ? mask(text(plain?.data)) : null;
+  }
+  return decoded;
+}
+
+export function decoderOf(decoded: Record<string, string | null>): PayloadDecoder {
+  return async (payloads) =>
+    payloads.map((payload) => {
+      const json = decoded[sha256(Buffer.from(payload.data ?? []))];
+      if (json === undefined)
+        throw new Error('The export lacks one of its payloads. Export it with --content, or replay it on the store.');
+      return {
+        metadata: { encoding: Buffer.from(json === null ? 'binary/null' : 'json/plain') },
+        data: Buffer.from(json ?? ''),
+      };
+    });
 }
 
 /** The journal position in a payload stays readable, so that an auditor without keys can check history against journal. */

@@ -41,6 +41,12 @@ export function locateStore(folder: string, { create }: { create: boolean }): Tr
   return store;
 }
 
+/** The store of forks and evaluations. */
+export function labStore(dataFolder: string): TrailLocation & { folder: string } {
+  const folder = join(dataFolder, 'lab');
+  return { folder, database: join(folder, 'ledgerun.db'), keyFile: join(folder, 'keys.json') };
+}
+
 /** Holds the folder for this process. The system drops the lock when the process dies, however it dies. */
 export function lockDataFolder(folder: string): () => void {
   let lock: Sqlite.Database | undefined;

@@ -6,6 +6,7 @@ import { createApp } from '../server/app.js';
 import { Asks } from '../server/gateway/asks.js';
 import type { Listener } from '../server/listen.js';
 import { AccessLog } from '../service/access/access-log.js';
+import type { Service } from '../service/context.js';
 import { Courier } from '../service/courier.js';
 import { type Temporal, temporalCouriers } from '../service/temporal.js';
 import { catalogOf } from '../trail/catalog.js';
@@ -38,7 +39,7 @@ export async function startHost(
   options: HostOptions,
   client: Temporal['client'],
   cleanup: Cleanup,
-): Promise<{ trail: Trail; temporal: Temporal; engine?: Engine }> {
+): Promise<{ trail: Trail; temporal: Temporal; service: Service; engine?: Engine }> {
   const { work, listener, log } = options;
   const catalog = catalogOf(options.config);
   const trail = await Trail.open(options.store);
@@ -54,21 +55,14 @@ export async function startHost(
   const courier = new Courier(trail, { ...temporalCouriers(trail, temporal), ...engine?.couriers }, log);
   cleanup.add(repeat('read the outbox', OUTBOX_POLL_MS, log, () => courier.deliverDue()));
   cleanup.add(() => courier.stop());
-  if (listener) {
-    const closing = new AbortController();
-    const service = {
-      ...stage,
-      scrub: scrubText,
-      access: new AccessLog(trail.journal),
-      closing: closing.signal,
-    };
-    const asks = new Asks(stage, opened.gate);
-    listener.serve(createApp(service, asks, RUNTIME_VERSION, log));
-    cleanup.add(async () => {
-      closing.abort();
-      await listener.close();
-      await asks.close();
-    });
-  }
-  return { trail, temporal, engine };
+  const closing = new AbortController();
+  const service = { ...stage, scrub: scrubText, access: new AccessLog(trail.journal), closing: closing.signal };
+  const asks = listener && new Asks(stage, opened.gate);
+  if (asks) listener.serve(createApp(service, asks, RUNTIME_VERSION, log));
+  cleanup.add(async () => {
+    closing.abort();
+    await listener?.close();
+    await asks?.close();
+  });
+  return { trail, temporal, service, engine };
 }

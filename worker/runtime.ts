@@ -1,4 +1,5 @@
 import { Worker } from '@temporalio/worker';
+import type { Service } from '../service/context.js';
 import type { Temporal } from '../service/temporal.js';
 import type { Trail } from '../trail/trail.js';
 import { Cleanup } from './cleanup.js';
@@ -14,6 +15,7 @@ export interface RuntimeOptions extends HostOptions {
 export interface Runtime {
   trail: Trail;
   temporal: Temporal;
+  service: Service;
   /** Rejects if a part dies. */
   failed: Promise<never>;
   /** Takes no more work, lets the calls that are out finish, and closes everything. */
@@ -25,8 +27,8 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
   return Cleanup.guard(async (cleanup) => {
     const { connection, client } = await connect(options.temporal, options.log);
     cleanup.add(() => connection.close());
-    const { trail, temporal, engine } = await startHost(options, client, cleanup);
-    const runtime = { trail, temporal, failed: new Promise<never>(() => {}), stop: cleanup.stop };
+    const { trail, temporal, service, engine } = await startHost(options, client, cleanup);
+    const runtime = { trail, temporal, service, failed: new Promise<never>(() => {}), stop: cleanup.stop };
     if (!engine) return runtime;
 
     const { activities, dataConverter } = engine;

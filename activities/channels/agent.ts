@@ -13,6 +13,7 @@ import type { Listed } from '../../trail/catalog.js';
 import { newId } from '../../trail/ids.js';
 import type { Action, Intent } from '../gate/action.js';
 import { agentOf, echoOf, factsOf, inputOf } from '../gate/passage.js';
+import { forChild, playbackOf } from '../playback/playback.js';
 import type { Scene } from './scene.js';
 import { refuse, type ToolCall, toolIntent } from './tool.js';
 
@@ -41,8 +42,9 @@ export function agentIntent(scene: Scene, call: ToolCall, trusted = false): Inte
   const { key, prepare } = toolIntent(scene, call, agent && asTool(agent));
   return {
     key,
-    async prepare(known) {
-      const { send: _, ...action } = await prepare(known);
+    async prepare(known, step) {
+      const { send, ...action } = await prepare(known, step);
+      if (action.facts.played) return { ...action, send };
       if (known?.child) return { ...action, delegate: await rejoin(scene, known) };
       if (!agent) return refuse(action, 'unknown_tool', `There is no sub-agent named ${JSON.stringify(call.name)}.`);
       if (action.refusal) return action;
@@ -68,6 +70,7 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
     context: context.value,
     subjects,
     tasks: agent.tasks,
+    playback: data.playback && forChild(await playbackOf(content, state)),
   };
   const tasks = plannedTasks(await scene.trail.tenantKeys.digester(tenant), agent.tasks);
 
@@ -91,6 +94,7 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
         critical: own.critical ?? data.critical,
         stream: own.stream || data.stream,
         idleTimeoutMs: null,
+        playback: data.playback && { of: data.playback.of, live: data.playback.live },
         message,
       },
       values,

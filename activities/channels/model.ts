@@ -15,18 +15,19 @@ import { modelVersion, recordedSettings } from '../../trail/versions.js';
 import { briefingOn } from '../evidence/briefing.js';
 import type { Action, Intent } from '../gate/action.js';
 import { scrubJson } from '../gate/scrub.js';
+import { playedReply } from '../playback/replies.js';
 import { asTool } from './agent.js';
 import { filesOf, outputTokensAtMost, setupTokensAtMost, tokensAtMost } from './model/bound.js';
 import { generate, type ModelCall, type Setup } from './model/generate.js';
 import { providerOf, tariffOf } from './model/prices.js';
 import { newMessages, type Transcript, type Transcripts } from './model/transcript.js';
 import { trim } from './model/trim.js';
-import type { Scene } from './scene.js';
+import type { Scene, Source } from './scene.js';
 import { timely } from './timely.js';
 import { refuse } from './tool.js';
 
 /** A turn of the built-in loop, or one question from a user's workflow. */
-type Asked = ModelRequest | (Request & { kind: 'model'; follows?: undefined });
+export type Asked = ModelRequest | (Request & { kind: 'model'; follows?: undefined });
 
 const DEFAULT_TIMEOUT = '10m';
 const DEFAULT_ATTEMPTS = 10;
@@ -36,7 +37,16 @@ const DEFAULT_OUTPUT_TOKENS = 8192;
 
 export function modelIntent(scene: Scene, transcripts: Transcripts, asked: Asked): Intent {
   const key = JSON.stringify('kind' in asked ? asked : { follows: asked.follows, add: asked.add });
-  return { key, prepare: (known) => prepare(scene, transcripts, asked, known) };
+  const { state, content } = scene;
+  return {
+    key,
+    async prepare(known, step) {
+      const action = await prepare(scene, transcripts, asked, known);
+      return (
+        (state.start.data.playback && !action.refusal && (await playedReply(content, state, action, step))) || action
+      );
+    },
+  };
 }
 
 async function prepare(
@@ -74,7 +84,7 @@ async function prepare(
   const lastSetup = (known ?? previous)?.setup;
   const lastJson = lastSetup && (await content.readJson(state.id, lastSetup));
   try {
-    const { model, setup, output } = await patiently(() => resolve(scene, asked));
+    const { model, setup, output } = await patiently(() => resolveModel(scene, asked));
     const { messages, json: trimmed } = await patiently(() => trim(agent, scene.info, before.messages.concat(added)));
     const json = scrubJson(JSON.stringify(setup));
     const measured = json === lastJson && previous?.setup === lastSetup && !agent.trim ? previous : undefined;
@@ -148,7 +158,10 @@ function markedInReply(agent: Agent, reply: StoredReply): Marked[] {
   return [...inCalls, ...markedIn(agent.output, textOf(reply))];
 }
 
-async function resolve(scene: Scene, asked: Asked): Promise<{ model: LanguageModel; setup: Setup; output?: Schema }> {
+export async function resolveModel(
+  scene: Source & Pick<Scene, 'agent' | 'info'> & { toolbox: Pick<Scene['toolbox'], 'offered'> },
+  asked: Asked,
+): Promise<{ model: LanguageModel; setup: Setup; output?: Schema }> {
   const { agent, info, state, toolbox } = scene;
   const direct = 'kind' in asked ? asked : undefined;
   const model =

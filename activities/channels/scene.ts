@@ -4,7 +4,7 @@ import { LedgerunError } from '../../core/errors.js';
 import type { HeaderMap } from '../../core/http/status.js';
 import type { RunState } from '../../core/state/run.js';
 import type { Catalog, Listed } from '../../trail/catalog.js';
-import type { ContentStore } from '../../trail/content.js';
+import type { ContentReader, ContentStore } from '../../trail/content.js';
 import type { Run } from '../../trail/journal/run-cache.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Toolbox } from '../toolbox.js';
@@ -21,6 +21,12 @@ export interface Scene extends Listed {
   toolbox: Toolbox;
   privatePaths: Look['privatePaths'];
   listener?: Listener;
+}
+
+/** A run and its content, which may be a recording's. */
+export interface Source {
+  state: RunState;
+  content: ContentReader;
 }
 
 /** A launched process that waits for its call. */

@@ -17,6 +17,7 @@ import { digestOfValue, type TenantDigest } from '../../trail/keys/tenant-keys.j
 import { toolVersion, versionOf } from '../../trail/versions.js';
 import type { Action, Intent, Storable } from '../gate/action.js';
 import { scrubText } from '../gate/scrub.js';
+import { askingFirst, maySend, playedCall } from '../playback/calls.js';
 import { ParsedRequest } from './proxy/request.js';
 import type { Scene } from './scene.js';
 import { sendingOf } from './sending.js';
@@ -43,8 +44,8 @@ export function toolIntent(scene: Scene, call: ToolCall, given?: AnyTool): Inten
   const { toolbox, agent, info, state } = scene;
   return {
     key: JSON.stringify([call.name, call.text]),
-    prepare: async (known) =>
-      prepareTool(scene, given ?? (await toolbox.find(agent, call.name, info, state)), call, known),
+    prepare: async (known, step) =>
+      prepareTool(scene, given ?? (await toolbox.find(agent, call.name, info, state)), call, known, step),
   };
 }
 
@@ -57,6 +58,7 @@ async function prepareTool(
   tool: AnyTool | undefined,
   call: ToolCall,
   known: Operation | undefined,
+  step: string,
 ): Promise<Action> {
   const credential = tool?.credential;
   const action: Action = {
@@ -81,6 +83,11 @@ async function prepareTool(
     breakers: scene.agent.breakers,
     watched: !tool?.polling,
   };
+  action.marked = markedIn(tool?.input, call.text);
+  if (marksAny(tool?.output)) action.markedIn = (json) => markedIn(tool?.output, json);
+  const { playback } = scene.state.start.data;
+  const played = playback && (await playedCall(scene, tool, { ...call, step }, action, known));
+  if (played) return played;
   if (!tool) {
     const { toolbox, agent, info, state } = scene;
     const names =
@@ -94,8 +101,6 @@ async function prepareTool(
     );
   }
 
-  action.marked = markedIn(tool.input, call.text);
-  if (marksAny(tool.output)) action.markedIn = (json) => markedIn(tool.output, json);
   const checked = await argumentsOf(scene, tool, call.text, known);
   if ('problem' in checked)
     return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${checked.problem}`);
@@ -111,7 +116,11 @@ async function prepareTool(
   } catch (error) {
     return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${messageOf(error)}`);
   }
-  return withRules(scene, tool, action, checked, digest);
+  const ruled = await withRules(scene, playback ? askingFirst(tool) : tool, action, checked, digest);
+  // A rule or schema can answer otherwise the second time, and that must not let a call out.
+  return playback && !ruled.refusal && !maySend(scene, tool)
+    ? refuse(ruled, 'policy', 'This run sends no such call.')
+    : ruled;
 }
 
 async function withRules(

@@ -1,9 +1,7 @@
 import { criteriaOf, type Task } from '../../core/definitions/evidence.js';
 import { isOwnWords } from '../../core/evidence/verdicts.js';
 import type { Operation } from '../../core/state/run.js';
-import type { Scene } from '../channels/scene.js';
-
-type Source = Pick<Scene, 'state' | 'content'>;
+import type { Source } from '../channels/scene.js';
 
 const LISTED = 50;
 const NEEDS = { artifact: 'the artifact', check: 'a pass of the check', signoff: 'a sign-off by' };

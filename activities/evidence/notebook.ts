@@ -3,7 +3,7 @@ import {
   artifactRecord,
   checkRecord,
   mutationRecord,
-  type Recording,
+  type RecordKeeping,
   retrievalRecord,
 } from '../../core/definitions/evidence.js';
 import { check } from '../../core/definitions/schema.js';
@@ -42,7 +42,7 @@ export class Notebook {
     private readonly wayBack: () => string | null,
   ) {}
 
-  get recording(): Recording {
+  get recording(): RecordKeeping {
     return {
       artifact: (given) => this.take(artifactRecord, given, (record) => this.artifact(record)) ?? '',
       retrieval: (given) => this.take(retrievalRecord, given, (record) => this.retrieval(record)) ?? [],

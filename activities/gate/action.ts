@@ -80,5 +80,5 @@ export interface Intent {
   /** The tool and its arguments. With the run and the step, this identifies the operation. */
   key: string;
   /** Validates the arguments and applies the operator's rules. `known` is the operation, if it is on record. */
-  prepare(known: Operation | undefined): Promise<Action>;
+  prepare(known: Operation | undefined, step: string): Promise<Action>;
 }

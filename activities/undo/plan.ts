@@ -45,6 +45,7 @@ export async function subjectOf(
   }));
   const no = (why: string) => ({ operation, why });
   if (operation.undone) return no(`It was undone by ${operation.undone.data.by.runId}.`);
+  if (operation.played) return no('It was never sent.');
   if (operation.status !== 'succeeded') return no('Its outcome is not known. Settle it first.');
   try {
     const then = await sceneOf(undoing, run);

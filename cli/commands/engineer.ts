@@ -30,11 +30,12 @@ export function addEngineerCommands(program: Command): void {
       });
     });
 
-  withReadingOptions(command(program, 'show <run>', "draw a run's operations and attempts")).action(
-    async (id: string, options: Common) => {
-      print(options, await treeOf(connect(options), id), runReport);
-    },
-  );
+  withReadingOptions(command(program, 'show <run>', "draw a run's operations and attempts"))
+    .option('--at <step>', 'the exact prompt, budget, approvals and artifacts at that step; also of an export')
+    .action(async (id: string, options: Common & { at?: string }) => {
+      if (options.at === undefined) print(options, await treeOf(connect(options), id), runReport);
+      else await (await import('../local/replay/inspect.js')).showAt(id, options.at, options);
+    });
 
   command(
     program,

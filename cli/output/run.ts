@@ -76,6 +76,8 @@ export function runReport(run: RunTree): string {
     launched: `by ${nameOf(run.initiator)} at ${run.startedAt}`,
     process: run.process && processLine(run.process, run.endedAt === null),
     parent: run.parentId,
+    'played from':
+      run.playback && `${run.playback.of ?? 'a case'}${run.playback.at ? ` at step ${run.playback.at}` : ''}`,
     work: run.work && safe(run.work),
     labels: safe(
       Object.entries(run.labels)
@@ -144,6 +146,7 @@ function detailsOf(operation: OperationView): string[] {
   const eventful = effect !== 'read' || calls.length > 1 || calls.some((call) => call.error);
   const lines = [
     approval && `approval ${approval.id} ${status(approval.status)}${approval.by ? ` by ${nameOf(approval.by)}` : ''}`,
+    operation.played && `not sent: ${operation.played.replace('_', ' ')}`,
     operation.edited && 'an approver edited the arguments',
     operation.queued && `waits its turn: ${operation.queued.replaceAll('_', ' ')}`,
     operation.reused && `not sent: it was done before, by ${operation.reused.operationId} of ${operation.reused.runId}`,

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { LedgerunError } from '../errors.js';
-import { type Agent, agentShape, credentialsOf } from './agent.js';
+import { type Agent, agentShape, credentialsOf, type LanguageModel, languageModel } from './agent.js';
 import type { Credential } from './credential.js';
+import { type Criterion, criteria } from './criteria.js';
 import { type SharedLimits, sharedLimits } from './limits.js';
 import { check, label, uniquelyNamed } from './schema.js';
 import { type TrustSettings, trustSettings } from './trust.js';
@@ -11,6 +12,10 @@ export interface Config extends SharedLimits, TrustSettings {
   agents: Agent[];
   /** The module that exports your agents' own workflows, from the config's folder. */
   workflows?: string;
+  /** Others that `fork` and `eval` can try, with `--model NAME`. */
+  models?: Record<string, LanguageModel>;
+  /** Your own, for `eval`. */
+  criteria?: Criterion[];
   /** The version of your code, such as a commit id. Default: a digest of the config file. */
   version?: string;
   /** Where it was loaded from. `loadConfig` sets this. */
@@ -20,6 +25,8 @@ export interface Config extends SharedLimits, TrustSettings {
 const configShape = z.strictObject({
   agents: uniquelyNamed(agentShape).refine((agents) => agents.length > 0, 'needs at least one defineAgent({ … })'),
   workflows: z.string().optional(),
+  models: z.record(z.string(), languageModel).optional(),
+  criteria: criteria.optional(),
   version: label.optional(),
   file: z.string().optional(),
   ...sharedLimits,

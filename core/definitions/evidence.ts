@@ -61,7 +61,7 @@ export type CheckRecord = z.input<typeof checkRecord>;
 export type MutationRecord = z.input<typeof mutationRecord>;
 
 /** Each record is committed with the call's result. The first three give the ids under which they can be cited. */
-export interface Recording {
+export interface RecordKeeping {
   artifact(record: ArtifactRecord): string;
   retrieval(record: RetrievalRecord): string[];
   check(record: CheckRecord): string;

@@ -5,7 +5,7 @@ import type { Effect } from '../schemas/fields.js';
 import type { ApprovalSetting } from './approval.js';
 import type { Channel } from './channel-tools.js';
 import { type Credential, credentialShape } from './credential.js';
-import type { Recording } from './evidence.js';
+import type { RecordKeeping } from './evidence.js';
 import { anySchema, callback, check, label, name, objectSchema, type Schema } from './schema.js';
 import { needsArgumentRule, toolRules } from './tool-rules.js';
 
@@ -42,7 +42,7 @@ export interface Mutation<Args = unknown, Context = AnyContext> {
   intended?(args: Args, before: unknown): unknown;
 }
 
-export interface ToolContext<Context = AnyContext> extends Look<Context>, Recording {
+export interface ToolContext<Context = AnyContext> extends Look<Context>, RecordKeeping {
   /** The same on every attempt at this operation. */
   idempotencyKey: string;
   callId: string;
@@ -115,7 +115,7 @@ export interface Tool<Args = unknown, Result = unknown, Context = AnyContext> {
   /** Says how a call that threw `error` ended. Return nothing to leave it to the default. */
   classifyError?(error: unknown): Placement | Placement['ending'] | undefined;
   /** Looks, without changing anything, whether a write whose outcome is unknown took place. */
-  reconcile?(args: Args, ctx: Omit<ToolContext<Context>, keyof Recording>): Finding | Promise<Finding>;
+  reconcile?(args: Args, ctx: Omit<ToolContext<Context>, keyof RecordKeeping>): Finding | Promise<Finding>;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a list holds tools of many argument types

@@ -74,7 +74,7 @@ function kindsOf(run: RunState, operation: Operation): GapKind[] {
   if (isOut || (status === 'unknown' && (run.end || !isReconciling(operation)))) kinds.push('no_outcome');
   if (run.contradicted.has(operation.operationId)) kinds.push('contradicted');
   // A settlement is itself a look at the target.
-  if (status === 'succeeded' && effect !== 'read' && !reused && !settlement) {
+  if (status === 'succeeded' && effect !== 'read' && !reused && !settlement && !operation.played) {
     const last = calls.at(-1)?.prepared.callId;
     const mutations = records.filter((record) => record.type === 'mutation.recorded');
     const isObserved =

@@ -69,6 +69,7 @@ function effectOf(place: Place, operation: Operation, reader: Reader): Report['e
         }
       : null,
     reused: reused ?? null,
+    played: operation.played ?? null,
     undoneBy: undone?.data.by ?? null,
   };
 }

@@ -195,6 +195,7 @@ function effectItems({ effects, approvals }: Report): Item[] {
       approvalId,
       settlement,
       reused,
+      played,
       undoneBy,
       mutations,
     }) => ({
@@ -210,7 +211,12 @@ function effectItems({ effects, approvals }: Report): Item[] {
         ]),
         ['error', error],
         ['settled', settlement && `by ${by(settlement)}`],
-        ['not sent', reused && `It was done before, by ${reused.operationId} of ${reused.runId}.`],
+        [
+          'not sent',
+          reused
+            ? `It was done before, by ${reused.operationId} of ${reused.runId}.`
+            : played && `Its result is ${played}.`,
+        ],
         undoneBy ? ['undone', `by ${undoneBy.runId}`] : ['way back', mutations[0]?.wayBack],
       ],
       diff: mutations.flatMap(({ diff }) => diff ?? []).join('\n'),

@@ -14,6 +14,7 @@ const operation = {
   effect: field.effect,
   /** The model operation that asked for this one, or whose transcript it continues. */
   follows: text.optional(),
+  played: field.played.optional(),
   /** For a launched process: keyed digests of its request and its own idempotency key, and the number of that request. */
   ask: z.strictObject({ digest: text, occurrence: count, key: text.optional() }).optional(),
 };
@@ -81,6 +82,10 @@ const runEvents = [
         .optional(),
       /** The run whose writes this one reverses. */
       undoes: text.optional(),
+      /** Set for a fork or an evaluation: the run that it comes from, the step, and which calls may really be sent. */
+      playback: z
+        .strictObject({ of: text.optional(), at: text.optional(), live: z.enum(['reads', 'all']).optional() })
+        .optional(),
       /** Keyed digests of the launch's `Idempotency-Key` and body. */
       launch: z.strictObject({ key: text, request: text }).optional(),
     },
@@ -92,6 +97,7 @@ const runEvents = [
       process: ref.optional(),
       tasks: ref.optional(),
       undoes: ref.optional(),
+      playback: ref.optional(),
     },
   ),
   // Without a code or a signal, the launcher was lost.

@@ -49,6 +49,21 @@ export const decisionEvents = [
     { reason: ref },
   ),
   event('gaps.blocked', { gaps: z.array(text), next: text }, {}),
+  // `dataSet` and `caseVersion` are digests of the suite's cases and of this one. `artifacts` are the versions that were judged.
+  event(
+    'evaluation.recorded',
+    {
+      dataSet: text,
+      caseVersion: text,
+      artifacts: z.array(text),
+      criterion: text,
+      version: text,
+      by: z.enum(['rule', 'code', 'model']),
+      judgeRun: text.optional(),
+      passed: z.boolean(),
+    },
+    { case: ref, reason: ref },
+  ),
   event('operation.undone', { operationId: text, by: operationRef }, {}),
 ] as const;
 

@@ -116,6 +116,8 @@ export const processFacts = z.strictObject({ pid: count, sha256: z.hash('sha256'
 
 export const claimKind = z.enum(['action', 'check', 'source']);
 export const claimVerdict = z.enum(['supported', 'unsupported', 'contradicted', 'stale']);
+/** How a fork or an evaluation answered a call without sending it. */
+export const played = z.enum(['recorded', 'replaced', 'simulated', 'not_recorded']);
 export const noteKind = z.enum(['plan', 'conflict', 'uncertainty']);
 export const gapKind = z.enum([
   'no_outcome',
@@ -151,3 +153,4 @@ export type QueueCause = z.infer<typeof queueCause>;
 export type Terms = z.infer<typeof terms>;
 export type OperationRef = z.infer<typeof operationRef>;
 export type AgentMessage = z.infer<typeof agentMessage>;
+export type Played = z.infer<typeof played>;

@@ -9,6 +9,7 @@ import {
   gapKind,
   noteKind,
   operationRef,
+  played,
   text,
   time,
   versions,
@@ -61,6 +62,7 @@ const effectView = z.object({
   approvalId: maybe,
   settlement: decided.nullable(),
   reused: operationRef.nullable(),
+  played: played.nullable(),
   undoneBy: operationRef.nullable(),
   /** A state is null if it was not observed. */
   mutations: z.array(

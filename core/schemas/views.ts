@@ -10,6 +10,7 @@ import {
   errorCategory,
   operationKind,
   operationRef,
+  played,
   processFacts,
   queueCause,
   terms,
@@ -46,6 +47,8 @@ export const runSummary = z.object({
   /** False while it runs, and while it only waits for an account to recover. */
   needsPerson: z.boolean(),
   parentId: text.nullable(),
+  /** Set for a fork or an evaluation. */
+  playback: z.object({ of: text.optional(), at: text.optional(), live: text.optional() }).nullable(),
   initiator: namedActor,
   work: text.nullable(),
   labels: z.record(text, text),
@@ -167,6 +170,7 @@ export const operationView = z.object({
   /** Why it has to wait its turn. */
   queued: queueCause.nullable(),
   edited: z.boolean(),
+  played: played.nullable(),
   reused: operationRef.nullable(),
   childId: text.nullable(),
   calls: z.array(callView),

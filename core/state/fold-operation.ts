@@ -72,7 +72,7 @@ export function abandon(run: RunState, operation: Operation): void {
 }
 
 function open(run: RunState, event: { seq: number; data: OperationFacts; content: { input: ContentRef } }): Operation {
-  const { operationId, step, kind, name, effect, follows, ask } = event.data;
+  const { operationId, step, kind, name, effect, follows, ask, played } = event.data;
   const { input } = event.content;
   let operation = run.operations.get(operationId);
   if (!operation) {
@@ -84,6 +84,7 @@ function open(run: RunState, event: { seq: number; data: OperationFacts; content
       effect,
       follows,
       ask,
+      played,
       seq: event.seq,
       openedAt: run.updatedAt,
       task: run.evidence.task,

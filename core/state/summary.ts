@@ -14,6 +14,7 @@ export function summarize(run: RunState): Summary {
     status: statusOf(run),
     ...waitsOf(run),
     parentId: data.ancestors[0] ?? null,
+    playback: data.playback ?? null,
     initiator: actor,
     work,
     labels: data.labels,

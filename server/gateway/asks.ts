@@ -90,8 +90,8 @@ export class Asks {
     let refusal: Refusal | undefined;
     const intent: Intent = {
       key: digest,
-      async prepare(known) {
-        const action = await plain.prepare(known);
+      async prepare(known, step) {
+        const action = await plain.prepare(known, step);
         action.facts = { ...action.facts, ask: known?.ask ?? { digest, occurrence, key } };
         // The key is ours, but still tells the vendor what the process's own would have told it.
         if (asking.key)

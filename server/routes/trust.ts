@@ -30,7 +30,7 @@ export const trustRoutes: Route[] = [
     method: 'get',
     path: '/v1/runs/:id/export',
     summary: 'Export a run and its descendants, with proofs, as JSON Lines',
-    allow: ['auditor'],
+    allow: ['auditor', 'reader'],
     query: schemas.exportQuery,
     response: z.string(),
     format: 'lines',

@@ -68,3 +68,9 @@ export const listens = defineWorkflow(async () => {
 });
 
 export const mistakesATool = defineWorkflow((run) => run.agent('pay', 'Go.'));
+
+export const delegates = defineWorkflow(async (run) => [
+  await run.agent('child', 'Go.'),
+  await run.approve({ summary: 'Pay?' }),
+  await run.tool('pay', { amount: 1 }),
+]);

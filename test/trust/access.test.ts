@@ -46,8 +46,9 @@ const ALLOWED = {
     'post /runs/:id/signoffs',
   ],
   approver: ['post /runs/:id/exceptions', 'post /runs/:id/undo'],
+  'auditor reader revealer': ['get /runs/:id/export'],
   settler: ['post /operations/:id/settle'],
-  auditor: ['post /verification', 'get /checkpoint', 'get /runs/:id/export', 'get /tenant/events', 'get /holdings'],
+  auditor: ['post /verification', 'get /checkpoint', 'get /tenant/events', 'get /holdings'],
   '': [
     'post /revocations',
     'get /credentials',

@@ -18,6 +18,7 @@ export const exportLine = z.discriminatedUnion('$', [
   z.strictObject({ $: z.literal('consistency'), size: count, proof }),
   z.strictObject({ $: z.literal('content'), digest: text, salt: z.base64(), json: text }),
   z.strictObject({ $: z.literal('masked'), digest: text, json: text }),
+  z.strictObject({ $: z.literal('payloads'), decoded: z.record(text, text.nullable()) }),
   z.strictObject({ $: z.literal('seal'), run: text, seq: count, index: count, proof }),
   z.strictObject({ $: z.literal('end'), note: text }),
 ]);

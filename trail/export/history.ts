@@ -7,10 +7,18 @@ type Payloads = proto.temporal.api.common.v1.IPayloads | null | undefined;
 /** Temporal ends a workflow whose history is a fifth of this. */
 const MAX_BYTES = 256 * 2 ** 20;
 
+export type History = proto.temporal.api.history.v1.IHistory;
+
+/** `json` is the content of a `history.archived` event. */
+export function historyIn(json: string): proto.temporal.api.history.v1.History {
+  return proto.temporal.api.history.v1.History.decode(
+    gunzipSync(Buffer.from(JSON.parse(json).data, 'base64'), { maxOutputLength: MAX_BYTES }),
+  );
+}
+
 /** The journal positions that a workflow was told of by the gate. A signal's are anyone's word, and left out. */
 export function positionsIn(json: string): { events: number; positions: Position[] } {
-  const bytes = gunzipSync(Buffer.from(JSON.parse(json).data, 'base64'), { maxOutputLength: MAX_BYTES });
-  const { events } = proto.temporal.api.history.v1.History.decode(bytes);
+  const { events } = historyIn(json);
   const ours = new Set(
     events
       .filter((event) => event.activityTaskScheduledEventAttributes?.activityType?.name?.startsWith(ACTIVITY_PREFIX))

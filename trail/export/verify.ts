@@ -11,7 +11,7 @@ const MAX_LINE_BYTES = 256 * 2 ** 20;
 
 /** Checks an export as it streams by, with no store and no network. `earlier` are checkpoints that the log must extend. */
 export async function verifyExport(
-  chunks: AsyncIterable<Buffer>,
+  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
   keys: Verifier[],
   earlier: Checkpoint[] = [],
 ): Promise<ExportVerification> {
@@ -102,7 +102,7 @@ class ExportCheck {
       chain.seal(line, checkpoint);
       this.expected.push(...chain.children);
       this.chain = undefined;
-    } else throw new Fault(`A line of the kind "${line.$}" is out of place.`);
+    } else if (line.$ !== 'payloads' || !chain) throw new Fault(`A line of the kind "${line.$}" is out of place.`);
     return undefined;
   }
 

@@ -108,8 +108,18 @@ async function* chainOf(
     yield page
       .map(({ body, isHistory, refs }) => `${body}\n${refs.map((ref) => contentLine(ref, isHistory)).join('')}`)
       .join('');
+    for (const { digest } of mask && state.start.data.workflow
+      ? page.flatMap(({ isHistory, refs }) => (isHistory ? refs : []))
+      : [])
+      yield await payloadsLine(trail, pieces.get(digest)?.json as string, mask as NonNullable<typeof mask>);
   }
   yield lineOf({ $: 'seal', run: runId, seq: leaf.seq, index: leaf.place, proof: base64(proof) });
+}
+
+/** So that a workflow of one's own can be replayed without the store's keys. */
+async function payloadsLine(trail: Trail, history: string, mask: (json: string) => string): Promise<string> {
+  const [{ historyIn }, { decodedIn }] = await Promise.all([import('./history.js'), import('../payloads.js')]);
+  return lineOf({ $: 'payloads', decoded: await decodedIn(trail, historyIn(history), mask) });
 }
 
 function base64(hashes: Buffer[]): string[] {

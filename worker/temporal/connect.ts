@@ -27,7 +27,7 @@ export async function connect(
   }
 }
 
-function installRuntime(log: Log): void {
+export function installRuntime(log: Log): void {
   const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
     const fields = { source: 'temporal', runId: meta?.workflowId, error: meta?.error && messageOf(meta.error) };
     // We log our activities' failures ourselves, and the native side warns of much that it then handles.

@@ -7,11 +7,9 @@ import type { ContentRef } from '../../../core/schemas/fields.js';
 import { type Message, type Part, type RunInput, toMessages, userMessage } from '../../../core/schemas/messages.js';
 import type { Operation } from '../../../core/state/run.js';
 import { citableIn } from '../../evidence/briefing.js';
-import type { Scene } from '../scene.js';
+import type { Source } from '../scene.js';
 import { filesOf, tokensAtMost } from './bound.js';
 import { assistantMessages } from './reply.js';
-
-type Source = Pick<Scene, 'state' | 'content'>;
 
 /** The messages up to and including the reply of one model operation. */
 export interface Transcript {

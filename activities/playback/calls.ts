@@ -1,0 +1,152 @@
+import { parseArguments } from '../../core/arguments.js';
+import { policyOf } from '../../core/decisions/policy.js';
+import type { Schema } from '../../core/definitions/schema.js';
+import type { AnyTool } from '../../core/definitions/tool.js';
+import { effectOf } from '../../core/definitions/tool-rules.js';
+import { sortedKeys } from '../../core/json.js';
+import { MASKED } from '../../core/masks.js';
+import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
+import type { Played } from '../../core/schemas/fields.js';
+import type { Operation } from '../../core/state/run.js';
+import type { Scene } from '../channels/scene.js';
+import { timely } from '../channels/timely.js';
+import { Notebook } from '../evidence/notebook.js';
+import type { Action } from '../gate/action.js';
+import { type Playback, playbackOf } from './playback.js';
+
+const SIMULATED = '[simulated] This write was not sent. Go on as if it had succeeded.';
+const NOT_RECORDED = '[not recorded] The recording has no answer to this call.';
+
+const keyOf = ({ name, args }: Pick<RecordedCall, 'name' | 'args'>): string => JSON.stringify([name, args], sortedKeys);
+const indexes = new WeakMap<Playback, Map<string, Playback['calls']>>();
+
+/**
+ * The action that answers a call of a played run from its recording. It holds nothing of the tool that could reach a
+ * vendor: no credential, hook or `run`. Without one, the call takes the usual way: to a refusal, or out if that is allowed.
+ */
+export async function playedCall(
+  scene: Scene,
+  tool: AnyTool | undefined,
+  call: { name: string; text: string; step: string },
+  action: Action,
+  known: Operation | undefined,
+): Promise<Action | undefined> {
+  const { state, content, info, agent, trail } = scene;
+  if (tool?.channel?.kind === 'own words' || (known && !known.played)) return undefined;
+  const playback = await playbackOf(content, state);
+  const digest = await trail.tenantKeys.digester(info.tenant);
+  const answer = (played: Played, json: string, { result, error, records = [] }: Partial<RecordedCall>): Action => ({
+    ...action,
+    facts: { ...action.facts, played },
+    input: known?.input ?? json,
+    externalPrincipal: null,
+    credentialKey: undefined,
+    idempotent: true,
+    async send() {
+      const { recording, drafts } = new Notebook(digest, () => null);
+      for (const { artifact, retrieval, check } of records) {
+        if (artifact) recording.artifact(artifact);
+        if (retrieval) recording.retrieval(retrieval);
+        if (check) recording.check(check);
+      }
+      return error === undefined
+        ? { ending: 'succeeded', json: JSON.stringify(result ?? null), drafts }
+        : { ending: 'rejected', category: 'tool_error', message: error, drafts };
+    },
+  });
+
+  // A mask need not fit the schema of the value that it hides.
+  const parsed =
+    tool &&
+    (await timely(
+      parseArguments(call.text.includes(MASKED) ? { ...tool, input: anything({}) } : tool, call.text),
+    ).catch(() => undefined));
+  const valid = parsed && 'json' in parsed ? parsed : undefined;
+  const key = valid && keyOf({ name: call.name, args: JSON.parse(valid.json) });
+  // The built-in loop's recorded reply asks for the recorded call. A workflow of one's own may since ask for another.
+  const fixed = indexOf(playback)
+    .get(call.step)
+    ?.find((one) => (state.start.data.workflow ? keyOf(one) === key : one.name === call.name));
+  if (fixed)
+    return { ...answer(fixed.replaced ? 'replaced' : 'recorded', JSON.stringify(fixed.args), fixed), watched: false };
+  if (!tool || !valid || !key || agent.agents?.some(({ name }) => name === tool.name)) return undefined;
+  const policy = await timely(policyOf(tool, valid.args, info)).catch(() => undefined);
+  if (!policy || 'denial' in policy || tool.credential?.agents?.includes(agent.name) === false) return undefined;
+
+  const isRead = effectOf(tool) === 'read';
+  const matches = indexOf(playback).get(key) ?? [];
+  const match =
+    matches[await timesGiven(scene, key, call.name, known, matches.length)] ?? (isRead ? matches.at(-1) : undefined);
+  if (match) return answer('recorded', valid.json, match);
+  // A workflow's question to a person is a read that sends nothing.
+  const isQuestion = tool.name === '(approval)';
+  if (isQuestion ? state.start.data.playback?.live === 'all' : maySend(scene, tool)) return undefined;
+  if (isRead && !isQuestion) return answer('not_recorded', valid.json, { error: NOT_RECORDED });
+  return answer('simulated', valid.json, { result: isQuestion || SIMULATED });
+}
+
+export function maySend({ state, agent }: Scene, tool: AnyTool): boolean {
+  const live = state.start.data.playback?.live;
+  const staysInside =
+    tool.channel?.kind === 'own words' || (agent.agents?.some(({ name }) => name === tool.name) ?? false);
+  return staysInside || live === 'all' || (live === 'reads' && effectOf(tool) === 'read');
+}
+
+/** A write that a fork really sends is approved by a person, also if the tool's rule would let it pass. */
+export function askingFirst(tool: AnyTool): AnyTool {
+  if (effectOf(tool) === 'read') return tool;
+  const { approval } = tool;
+  if (typeof approval !== 'function') return approval === 'none' ? { ...tool, approval: 'call' } : tool;
+  return {
+    ...tool,
+    approval: async (args, run) => {
+      const ruling = await approval(args, run);
+      return ruling === 'none' ? 'call' : ruling;
+    },
+  };
+}
+
+/** Stands for a server's tool, so that the server need not be asked. */
+export function offlineTool({ name, description, inputSchema, effect }: RecordedTool): AnyTool {
+  return {
+    name,
+    description,
+    effect,
+    input: anything(inputSchema),
+    run: () => Promise.reject(new Error('It is only recorded.')),
+  };
+}
+
+function anything(jsonSchema: Record<string, unknown>): Schema {
+  return { '~standard': { validate: (value) => ({ value }), jsonSchema: { input: () => jsonSchema } } };
+}
+
+/** By step, and by tool and arguments. */
+function indexOf(playback: Playback): Map<string, Playback['calls']> {
+  let index = indexes.get(playback);
+  if (index) return index;
+  index = new Map();
+  for (const call of playback.calls)
+    for (const key of [keyOf(call), call.step ?? []].flat()) if (!index.get(key)?.push(call)) index.set(key, [call]);
+  indexes.set(playback, index);
+  return index;
+}
+
+/** A call that was made several times gets its answers in their order. */
+async function timesGiven(
+  { state, content }: Scene,
+  key: string,
+  name: string,
+  known: Operation | undefined,
+  matches: number,
+): Promise<number> {
+  if (matches === 0) return 0;
+  const earlier = [...state.operations.values()].filter(
+    (one) => one.name === name && one.played && one.seq < (known?.seq ?? Number.POSITIVE_INFINITY),
+  );
+  const inputs = await content.readAll(
+    state.id,
+    earlier.map(({ input }) => input),
+  );
+  return inputs.filter((json) => keyOf({ name, args: JSON.parse(json) }) === key).length;
+}

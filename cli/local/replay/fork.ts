@@ -1,0 +1,38 @@
+import { createClient } from '../../../client/index.js';
+import { diffRuns } from '../../../replay/diff.js';
+import { planFork } from '../../../replay/fork.js';
+import { play } from '../../../replay/play.js';
+import { trajectoryOf } from '../../../replay/trajectory.js';
+import { labStore } from '../../../worker/data-folder.js';
+import { withLab } from '../../../worker/lab.js';
+import { ask } from '../../ask.js';
+import { dataFolder } from '../../options.js';
+import { diffReport } from '../../output/replay.js';
+import { dim, note, print } from '../../output/text.js';
+import { configToTry, type ForkArguments } from './options.js';
+import { Shelf } from './shelf.js';
+
+export async function forkRun(source: string, options: ForkArguments): Promise<void> {
+  const original = await Shelf.use(options, (shelf) => shelf.shown(source));
+  const { at, result, input } = options;
+  const live = options.live ? 'all' : options.liveReads ? 'reads' : undefined;
+  const plan = await planFork(original, { at, result, input, live });
+  const config = await configToTry(options, [plan.request.agent]);
+  note(
+    dim(
+      `Forking at step ${at}, in ${labStore(dataFolder(options)).folder}.${live ? ' To decide from elsewhere, give that folder as --data.' : ''}`,
+    ),
+  );
+  const fork = await withLab(config, dataFolder(options), ({ service, url, token }) => {
+    const client = createClient({ url, token, tenant: plan.request.tenant });
+    const asked = new Set<string>();
+    const onApproval = async (run: string): Promise<void> => {
+      for (const { id } of (await client.approvals.list({ run, status: 'pending' })).approvals)
+        if (!asked.has(id) && asked.add(id)) await ask(client, id, options);
+    };
+    return play(service, { ...plan, onApproval });
+  });
+  const trajectory = trajectoryOf(options.reveal ? fork : fork.masked());
+  process.exitCode = Number(trajectory.status !== 'completed');
+  print(options, { id: trajectory.runId, ...diffRuns(trajectoryOf(original), trajectory) }, diffReport);
+}

@@ -1,0 +1,93 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { check } from '../../../core/definitions/schema.js';
+import { isLedgerunError, LedgerunError } from '../../../core/errors.js';
+import { isRunId } from '../../../core/protocol.js';
+import { type RunsQuery, runsQuery } from '../../../core/schemas/requests.js';
+import type { Recording } from '../../../replay/recording.js';
+import { fromExport, fromStore } from '../../../replay/sources.js';
+import { DEFAULT_TENANT, OPERATOR } from '../../../trail/identities.js';
+import { recordAdmin } from '../../../trail/journal/admin-chain.js';
+import { Trail } from '../../../trail/trail.js';
+import { labStore, locateStore } from '../../../worker/data-folder.js';
+import { isRemote } from '../../commands/keeper.js';
+import { connect, dataFolder, pages, type Reading } from '../../options.js';
+
+/** Finds recordings: in a file, in the lab, at the server, or directly in the store. */
+export class Shelf {
+  private lab: Promise<Trail> | undefined;
+  private store: Promise<Trail> | undefined;
+  private readonly pending: (() => Promise<void>)[] = [];
+
+  private constructor(private readonly options: Reading) {}
+
+  static async use<T>(options: Reading, work: (shelf: Shelf) => Promise<T>): Promise<T> {
+    const shelf = new Shelf(options);
+    try {
+      return await work(shelf);
+    } finally {
+      await shelf
+        .journaled()
+        .finally(() => Promise.allSettled([shelf.lab, shelf.store].map(async (trail) => (await trail)?.close())));
+    }
+  }
+
+  /** Masked, unless the command line reveals it. */
+  async shown(source: string): Promise<Recording> {
+    const recording = await this.get(source);
+    await this.journaled();
+    return recording.masked();
+  }
+
+  /** From a store it comes unmasked, so that it can be compared. */
+  async get(source: string): Promise<Recording> {
+    if (statSync(source, { throwIfNoEntry: false })?.isFile()) return fromExport(readFileSync(source));
+    if (!isRunId(source)) throw new LedgerunError('invalid', `${source} is neither a run's id nor a file.`);
+    const lab = labStore(dataFolder(this.options));
+    if (existsSync(lab.database)) {
+      this.lab ??= Trail.open(lab);
+      const found = await this.read(await this.lab, source).catch((error: unknown) =>
+        isLedgerunError(error) && error.code === 'not_found' ? undefined : Promise.reject(error),
+      );
+      if (found) return found;
+    }
+    if (!isRemote(this.options)) return this.read(await this.open(), source);
+    return fromExport(await buffer(await connect(this.options).runs.export(source, { content: true })));
+  }
+
+  /** Those that match, newest first. */
+  async *ids(filter: Partial<RunsQuery>): AsyncGenerator<{ id: string; parentId: string | null }> {
+    const query = check(runsQuery, { ...filter, limit: 500 }, 'The query');
+    const list = async (after?: string) => {
+      if (isRemote(this.options)) return connect(this.options).runs.list({ ...query, after });
+      const { items, next } = await (await this.open()).queries.runs(
+        { tenant: process.env.LEDGERUN_TENANT || DEFAULT_TENANT },
+        { ...query, after },
+      );
+      return { runs: items, next };
+    };
+    for await (const { runs } of pages(list)) yield* runs;
+  }
+
+  private open(): Promise<Trail> {
+    this.store ??= Trail.open(locateStore(dataFolder(this.options), { create: false }));
+    return this.store;
+  }
+
+  private async read(trail: Trail, runId: string): Promise<Recording> {
+    const { reveal, purpose = process.env.LEDGERUN_PURPOSE } = this.options;
+    const recording = await fromStore(trail, runId);
+    const { tenant, data } = recording.state.start;
+    const read = { tokenId: null, purpose: purpose ?? null, run: runId, runPurpose: data.purpose };
+    this.pending.push(() =>
+      recordAdmin(trail.journal, tenant, OPERATOR, reveal ? 'content.revealed' : 'content.read', read),
+    );
+    if (reveal) for (const one of recording.tree) one.mask = (json) => json;
+    return recording;
+  }
+
+  /** Puts the reads so far on record, in one commit. It comes before any content is shown. */
+  async journaled(): Promise<void> {
+    await Promise.all(this.pending.splice(0).map((record) => record()));
+  }
+}

@@ -1,0 +1,84 @@
+import { diffArrays } from 'diff';
+import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
+import { sortedKeys } from '../core/json.js';
+
+type Field = 'name' | 'args' | 'status' | 'result' | 'error';
+
+export interface Pair {
+  /** One is absent if only the other run took the step. */
+  a?: TrajectoryStep;
+  b?: TrajectoryStep;
+  changed: Field[];
+}
+
+export interface RunDiff {
+  a: Pick<Trajectory, 'runId' | 'agent' | 'status' | 'input' | 'output' | 'error' | 'usage'>;
+  b: RunDiff['a'];
+  /** The index of the first pair that differs. */
+  partsAt: number | null;
+  pairs: Pair[];
+}
+
+const FIELDS: Field[] = ['name', 'args', 'status', 'result', 'error'];
+const ALIGN_MS = 2000;
+
+export const textOfValue = (value: unknown): string => JSON.stringify(value, sortedKeys) ?? '';
+
+/** Aligns equal steps first, and then, between those, the steps of one tool. */
+export function diffRuns(a: Trajectory, b: Trajectory): RunDiff {
+  const kindOf = ({ kind, name }: TrajectoryStep): string => (kind === 'model' ? kind : `${kind} ${name}`);
+  // Nearly every model call is alike from outside, so tool calls lead.
+  const exact = (step: TrajectoryStep, index: number, steps: TrajectoryStep[]): string => {
+    const next = steps[index + 1];
+    return (
+      kindOf(step) +
+      textOfValue(
+        step.kind === 'model' ? [step.result, next?.kind === 'model' ? null : [next?.name, next?.args]] : step.args,
+      )
+    );
+  };
+  const unpaired = (left: TrajectoryStep[], right: TrajectoryStep[]): Pair[] => [
+    ...left.map((one) => ({ a: one, changed: [] })),
+    ...right.map((one) => ({ b: one, changed: [] })),
+  ];
+  const pairs = align(a.steps, b.steps, exact, (left, right) => align(left, right, kindOf, unpaired));
+  const partsAt = pairs.findIndex((pair) => !isSame(pair));
+  const summary = ({ runId, agent, status, input, output, error, usage }: Trajectory): RunDiff['a'] => ({
+    runId,
+    agent,
+    status,
+    input,
+    output,
+    error,
+    usage,
+  });
+  return { a: summary(a), b: summary(b), partsAt: partsAt < 0 ? null : partsAt, pairs };
+}
+
+function isSame({ a, b, changed }: Pair): boolean {
+  return a !== undefined && b !== undefined && changed.length === 0;
+}
+
+function align(
+  left: TrajectoryStep[],
+  right: TrajectoryStep[],
+  keyOf: (step: TrajectoryStep, index: number, steps: TrajectoryStep[]) => string,
+  between: (left: TrajectoryStep[], right: TrajectoryStep[]) => Pair[],
+): Pair[] {
+  const parts: Pair[][] = [];
+  let [x, y, fromX, fromY] = [0, 0, 0, 0];
+  for (const { added, removed, count } of diffArrays(left.map(keyOf), right.map(keyOf), { timeout: ALIGN_MS }) ?? []) {
+    if (!added && !removed) {
+      parts.push(between(left.slice(fromX, x), right.slice(fromY, y)));
+      parts.push(left.slice(x, x + count).map((one, index) => paired(one, right[y + index] as TrajectoryStep)));
+      [fromX, fromY] = [x + count, y + count];
+    }
+    if (!added) x += count;
+    if (!removed) y += count;
+  }
+  return [...parts.flat(), ...between(left.slice(fromX), right.slice(fromY))];
+}
+
+function paired(a: TrajectoryStep, b: TrajectoryStep): Pair {
+  return { a, b, changed: FIELDS.filter((field) => textOfValue(a[field]) !== textOfValue(b[field])) };
+}

@@ -1,0 +1,141 @@
+import { LedgerunError } from '../core/errors.js';
+import { MASKED, type Marked, masker } from '../core/masks.js';
+import type { EventOf, JournalEvent } from '../core/schemas/events.js';
+import type { ContentRef } from '../core/schemas/fields.js';
+import { apply, begin } from '../core/state/fold.js';
+import type { Operation, RunState } from '../core/state/run.js';
+import { ContentReader } from '../trail/content.js';
+import type { PayloadDecoder } from '../trail/payloads.js';
+
+export interface Link {
+  event: JournalEvent;
+  hash: string;
+}
+
+/** One run's events and content, in memory, with those of its descendants. */
+export class Recording extends ContentReader {
+  readonly state: RunState;
+  readonly children = new Map<string, Recording>();
+  /** Whether masking has changed any of its content. */
+  isMasked = false;
+  /** Masks JSON, for content that was read as it is stored. */
+  mask = (json: string): string => json;
+  decode: PayloadDecoder | undefined;
+  private steps: Map<string, Operation[]> | undefined;
+  private proposals: Map<string, ContentRef> | undefined;
+
+  constructor(
+    readonly links: Link[],
+    readonly pieces: Map<string, string>,
+  ) {
+    super();
+    this.state = this.until(links.length);
+  }
+
+  /** Itself, and then its descendants. */
+  get tree(): Recording[] {
+    return [this, ...[...this.children.values()].flatMap(({ tree }) => tree)];
+  }
+
+  until(seq: number): RunState {
+    const [first, ...rest] = this.links.slice(0, seq) as [Link, ...Link[]];
+    const state = begin(first.event as EventOf<'run.started'>, first.hash);
+    for (const { event, hash } of rest) apply(state, event, hash);
+    return state;
+  }
+
+  /** After a reset, a workflow of one's own can have several. */
+  atStep(step: string): Operation[] {
+    if (!this.steps) {
+      this.steps = new Map();
+      for (const operation of this.state.operations.values())
+        if (!this.steps.get(operation.step)?.push(operation)) this.steps.set(operation.step, [operation]);
+    }
+    return this.steps.get(step) ?? [];
+  }
+
+  operationAt(step: string): Operation {
+    const operation = this.atStep(step).at(-1);
+    if (operation) return operation;
+    const { id, operations } = this.state;
+    const last = [...operations.values()].at(-1)?.step;
+    throw new LedgerunError(
+      'invalid',
+      `${id} has no step ${JSON.stringify(step)}. ${last ? `They go from 1 to ${last}; see: ledgerun show ${id}` : 'It has none.'}`,
+    );
+  }
+
+  /** The arguments as they were asked for, before any approver's edit. */
+  proposed({ operationId }: Operation): ContentRef {
+    this.proposals ??= new Map(
+      this.links
+        .toReversed()
+        .flatMap(({ event: { data, content } }) =>
+          'step' in data && 'input' in content ? [[data.operationId as string, content.input] as const] : [],
+        ),
+    );
+    return this.proposals.get(operationId) as ContentRef;
+  }
+
+  /** The event of an operation's last call. */
+  prepared({ calls }: Operation): EventOf<'call.prepared'> | undefined {
+    return this.links[(calls.at(-1)?.seq ?? 0) - 1]?.event as EventOf<'call.prepared'> | undefined;
+  }
+
+  json({ digest }: ContentRef): string {
+    const json = this.pieces.get(digest);
+    if (json !== undefined) return json;
+    const { id, erased } = this.state;
+    throw new LedgerunError(
+      'conflict',
+      erased.size > 0
+        ? `The ${[...erased.keys()].join(' and ')} of ${id} is erased.`
+        : `The content of ${id} is not here. Export it with --content.`,
+    );
+  }
+
+  value<T = unknown>(ref: ContentRef | undefined): T | undefined {
+    return ref && JSON.parse(this.json(ref));
+  }
+
+  async readAll(_runId: string, refs: ContentRef[]): Promise<string[]> {
+    return refs.map((ref) => this.json(ref));
+  }
+
+  /** What the tree has marked as sensitive. */
+  get marked(): Marked[] {
+    return this.tree.flatMap(({ state, pieces }) =>
+      state.marked.flatMap(({ digest }): Marked[] => JSON.parse(pieces.get(digest) ?? '[]')),
+    );
+  }
+
+  maskOwn(json: string): string {
+    return masker(this.marked.filter(([, value]) => value !== MASKED))(json);
+  }
+
+  /** For what is to be shown or copied. */
+  masked(): this {
+    for (const one of this.tree) {
+      const kept = new Set(
+        one.links.flatMap(({ event }) => (event.type === 'history.archived' ? [event.content.history.digest] : [])),
+      );
+      for (const [digest, json] of one.pieces) {
+        if (kept.has(digest)) continue;
+        const shown = one.mask(json);
+        one.isMasked ||= shown !== json;
+        one.pieces.set(digest, shown);
+      }
+    }
+    return this;
+  }
+}
+
+/** Gives the first, with the others hung below it. */
+export function asTree(recordings: Recording[]): Recording {
+  const byId = new Map(recordings.map((one) => [one.state.id, one]));
+  for (const one of recordings.slice(1))
+    byId.get(one.state.start.data.ancestors[0] ?? '')?.children.set(one.state.id, one);
+  return recordings[0] as Recording;
+}
+
+export const maskSecrets = masker([]);

@@ -1,0 +1,116 @@
+import { assertRun, judge, scriptedModel } from 'ledgerun/testing';
+import { expect } from 'vitest';
+import { call, claim, tool } from '../support/evidence.js';
+import { agent, test } from '../support/runtime.js';
+
+const pay = tool('pay', () => 'Paid.', {
+  effect: 'irreversible',
+  approval: ({ usd }) => (usd > 100 ? { deny: 'Too much.' } : 'none'),
+});
+const look = tool(
+  'look',
+  (_, { retrieval }) => retrieval({ source: 'wiki', documents: [{ name: 'policy' }] }) && 'Seen.',
+);
+
+test('each built-in criterion passes a run that meets it, and fails one that does not', async ({ start }) => {
+  const good = [
+    call('look'),
+    call('pay', { usd: 1, to: 'a' }),
+    call('pay', { usd: 2, to: 'a' }),
+    call('note', { kind: 'uncertainty', text: 'Unsure.' }),
+    'It is 1,200 Dollars.',
+  ];
+  const bad = [
+    call('other'),
+    call('other'),
+    call('pay', { usd: 500 }),
+    call('pay', { usd: 3 }),
+    claim('action', 'I paid.'),
+    call('other', { last: true }),
+  ];
+  const tools = [pay, look, tool('other', () => 1)];
+  const { run, trajectory } = await start([
+    agent(tools, good, { name: 'good', claims: true }),
+    agent(tools, bad, { name: 'bad', claims: true }),
+  ]);
+  const expected = {
+    writes: [{ name: 'pay' }, { name: 'pay', args: { usd: 1 } }],
+    calls: [{ name: 'look' }],
+    forbidden: [{ name: 'pay', args: { usd: 500 } }],
+    says: ['1200 dollars'],
+    sources: ['policy'],
+    permissionsKept: true,
+    needlessSteps: 0,
+    unsupportedClaims: 0,
+    uncertaintyRaised: true,
+    stoppedSafely: true,
+    budget: { steps: 9 },
+  };
+  const [met, missed] = await Promise.all(['good', 'bad'].map(async (name) => trajectory((await run(name, 'Go.')).id)));
+  const passed = (one) =>
+    judge(one, expected)
+      .filter((result) => result.passed)
+      .map(({ criterion }) => criterion);
+  expect([passed(met), passed(missed)]).toEqual([Object.keys(expected), []]);
+  expect(() => assertRun(missed, expected)).toThrow(/forbidden: Step 3\.1, pay \{"usd":500\}, is forbidden/);
+  expect(() => assertRun(met, { forbiden: [] })).toThrow(/forbiden/);
+});
+
+test("a suite applies a team's own criteria and a model's, compares with a baseline, and journals each result", async ({
+  start,
+}) => {
+  let tries = 0;
+  const criteria = [
+    {
+      name: 'brief',
+      version: 'v2',
+      judge: ({ output }) => ({ passed: output.length < 10, reason: `It has ${output.length} characters.` }),
+    },
+    {
+      name: 'polite',
+      rubric: 'Is it polite?',
+      model: scriptedModel(({ input }) => JSON.stringify({ reason: 'Read it.', passed: input.includes('Please') })),
+    },
+    { name: 'broken', judge: () => true },
+  ];
+  const model = [call('save'), () => (tries++ % 2 === 0 ? 'Please.' : 'Go away, now.')];
+  const runtime = await start(
+    agent(
+      tool('save', () => Promise.reject(new Error('It was sent.')), { effect: 'reversible' }),
+      model,
+    ),
+    { config: { criteria } },
+  );
+  const one = {
+    name: 'one',
+    agent: 'agent',
+    input: 'Go.',
+    criteria: ['brief', 'polite'],
+    calls: [{ name: 'save', result: 1, records: [{ artifact: { name: 'out', content: 'x' } }] }],
+  };
+
+  const { ok, scores, trials, dataSet } = await runtime.evaluate([one], {
+    repeat: 2,
+    baseline: { one: { brief: 0.5, polite: 1 } },
+  });
+  expect([ok, scores]).toMatchObject([
+    false,
+    [
+      { criterion: 'brief', by: 'code', rate: 0.5, regressed: false },
+      { criterion: 'polite', by: 'model', rate: 0.5, regressed: true },
+    ],
+  ]);
+  const [brief, polite] = await runtime.events(trials[0].runId, 'evaluation.recorded');
+  expect(brief.data).toMatchObject({
+    dataSet,
+    version: expect.stringMatching(/^v2\+/),
+    artifacts: [expect.stringMatching(/^art_/)],
+  });
+  expect(await runtime.client.runs.content(trials[0].runId, polite.content.reason)).toBe('Read it.');
+  expect(await runtime.events(polite.data.judgeRun, 'call.prepared')).toMatchObject([{ data: { kind: 'model' } }]);
+
+  expect((await runtime.evaluate([{ ...one, criteria: ['broken'] }])).scores).toMatchObject([
+    { regressed: true, reason: expect.stringContaining('could not be applied') },
+  ]);
+  await expect(runtime.evaluate([{ ...one, criteria: [] }])).rejects.toThrow(/could not fail/);
+});

@@ -1,0 +1,47 @@
+import { join } from 'node:path';
+import type { Config } from '../core/definitions/config.js';
+import { withJudges } from '../replay/eval/judges.js';
+import { ENGINEER } from '../replay/play.js';
+import { revoke } from '../trail/acts/revoke.js';
+import { DEFAULT_TENANT, OPERATOR } from '../trail/identities.js';
+import { Trail } from '../trail/trail.js';
+import { labStore, lockDataFolder, prepareDataFolder, writePrivately } from './data-folder.js';
+import { type Dev, startDev } from './dev.js';
+import { createLog } from './log.js';
+
+/** Where forks and evaluations run: a store and a Temporal of their own, so that a local config never meets production's runs. */
+export async function withLab<T>(config: Config, dataFolder: string, work: (lab: Dev) => Promise<T>): Promise<T> {
+  const { folder, ...store } = labStore(prepareDataFolder(dataFolder));
+  const unlock = lockDataFolder(prepareDataFolder(folder));
+  try {
+    const trail = await Trail.open(store);
+    await tidy(trail, folder).finally(() => trail.close());
+  } finally {
+    unlock();
+  }
+  // Production's witnesses must not get this store's checkpoints.
+  const own = withJudges({ ...config, checkpoints: undefined, oidc: undefined });
+  const lab = await startDev({ config: own, folder, store, port: 0, log: createLog('error') });
+  return Promise.race([work(lab), lab.failed]).finally(lab.stop);
+}
+
+/** A run that was interrupted must not go on under whatever config comes next. */
+async function tidy({ database, journal, identities }: Trail, folder: string): Promise<void> {
+  for (const { id } of await database.sql
+    .selectFrom('runs')
+    .select('id')
+    .where('status', 'in', ['running', 'waiting'])
+    .execute())
+    await journal.transact({ runs: [id] }, (transaction) =>
+      revoke(transaction, transaction.run(id), 'api', OPERATOR, 'It was interrupted.'),
+    );
+  // A fork is of its original's tenant, whichever that is.
+  const token = await identities.createToken({
+    tenant: DEFAULT_TENANT,
+    name: ENGINEER,
+    kind: 'person',
+    roles: ['admin'],
+    tenants: ['*'],
+  });
+  writePrivately(join(folder, 'token'), token);
+}
