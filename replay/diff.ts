@@ -1,5 +1,6 @@
 import { diffArrays } from 'diff';
 import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
+import { OWN_WORDS } from '../core/definitions/evidence.js';
 import { sortedKeys } from '../core/json.js';
 
 type Field = 'name' | 'args' | 'status' | 'result' | 'error';
@@ -41,7 +42,7 @@ export function diffRuns(a: Trajectory, b: Trajectory): RunDiff {
     ...left.map((one) => ({ a: one, changed: [] })),
     ...right.map((one) => ({ b: one, changed: [] })),
   ];
-  const pairs = align(a.steps, b.steps, exact, (left, right) => align(left, right, kindOf, unpaired));
+  const pairs = align(comparable(a), comparable(b), exact, (left, right) => align(left, right, kindOf, unpaired));
   const partsAt = pairs.findIndex((pair) => !isSame(pair));
   const summary = ({ runId, agent, status, input, output, error, usage }: Trajectory): RunDiff['a'] => ({
     runId,
@@ -53,6 +54,18 @@ export function diffRuns(a: Trajectory, b: Trajectory): RunDiff {
     usage,
   });
   return { a: summary(a), b: summary(b), partsAt: partsAt < 0 ? null : partsAt, pairs };
+}
+
+/** An id that a step cites is new in each run, so it goes by the step that gave it. */
+function comparable({ steps, sources, artifacts, checks }: Trajectory): TrajectoryStep[] {
+  const stepOf = new Map(steps.map(({ operationId, step }) => [operationId, step]));
+  const names = new Map([...stepOf].map(([id, step]) => [id, `(step ${step})`]));
+  for (const { id, operationId, name } of [...sources, ...artifacts, ...checks])
+    if (id !== operationId) names.set(id, `(${name} of step ${stepOf.get(operationId)})`);
+  const renamed = (_: string, value: unknown): unknown => (typeof value === 'string' && names.get(value)) || value;
+  return steps.map((step) =>
+    OWN_WORDS.includes(step.name) ? { ...step, args: JSON.parse(JSON.stringify(step.args), renamed) } : step,
+  );
 }
 
 function isSame({ a, b, changed }: Pair): boolean {

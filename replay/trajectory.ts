@@ -48,12 +48,12 @@ function stepsOf(recording: Recording, prefix: string): TrajectoryStep[] {
   // Parallel calls reach the journal in any order.
   const inOrder = [...operations.values()].sort((a, b) => a.step.localeCompare(b.step, 'en', { numeric: true }));
   return inOrder.flatMap((operation) => {
-    const { step, kind, name, effect, status, denial, played, calls, child } = operation;
+    const { operationId, step, kind, name, effect, status, denial, played, calls, child } = operation;
     const sum = (pick: (finished: NonNullable<(typeof calls)[number]['finished']>) => number): number =>
       calls.reduce((total, { finished }) => total + (finished ? pick(finished) : 0), 0);
     const result = recording.value(operation.result);
     const own: TrajectoryStep = {
-      ...{ step: prefix + step, agent: start.data.agent, kind, name, effect, status, denial, played },
+      ...{ step: prefix + step, operationId, agent: start.data.agent, kind, name, effect, status, denial, played },
       args: kind === 'model' ? undefined : recording.value(operation.input),
       result: kind === 'model' && result ? textOf(result as StoredReply) : result,
       error: recording.value(operation.error),

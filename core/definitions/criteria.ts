@@ -13,7 +13,7 @@ export interface Usage {
 
 export interface TrajectoryStep
   extends Usage,
-    Pick<Operation, 'kind' | 'name' | 'effect' | 'status' | 'denial' | 'played'> {
+    Pick<Operation, 'operationId' | 'kind' | 'name' | 'effect' | 'status' | 'denial' | 'played'> {
   /** A sub-agent's steps come after the step that started it, as in `2.1/1`. */
   step: string;
   agent: string;

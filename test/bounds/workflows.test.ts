@@ -1,10 +1,13 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Client } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { jsonSchema, tool } from 'ai';
 import { aiSdkTools, defineAgent, defineTool } from 'ledgerun';
-import { scriptedModel } from 'ledgerun/testing';
+import { assertReplays, scriptedModel } from 'ledgerun/testing';
 import { dataConverterOf } from 'ledgerun/worker';
 import { z } from 'zod';
+import { exported } from '../support/exports.js';
 import { root } from '../support/processes.js';
 import { agent, pay, report, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
@@ -66,6 +69,7 @@ test('continue-as-new keeps the child, the approval, the step numbers and the me
 
 test("after a reset that shifts the steps, no write repeats or gets another's result, and the child is joined", async ({
   start,
+  folder,
   expect,
 }) => {
   const vendor = await startVendor();
@@ -101,6 +105,12 @@ test("after a reset that shifts the steps, no write repeats or gets another's re
     { id: 4 },
   ]);
   expect(vendor.effects).toHaveLength(4);
+
+  await expect.poll(() => runtime.events(id, 'history.archived')).toHaveLength(2);
+  writeFileSync(join(folder, 'run.jsonl'), await exported(runtime.client, id, { content: true }));
+  expect((await assertReplays(runtime.service.catalog.config, [join(folder, 'run.jsonl')]))[0]).toMatchObject({
+    histories: 2,
+  });
 });
 
 test('a run that ends, by a revoke in its own sleep or by returning, takes its children with it', async ({

@@ -1,6 +1,7 @@
 import { defineAgent, mcpTools } from 'ledgerun';
 import { assertRun } from 'ledgerun/testing';
 import { expect } from 'vitest';
+import { diffRuns } from '../../replay/diff.js';
 import { call, citing, claim, setter, tool } from '../support/evidence.js';
 import { startMcpServer } from '../support/mcp-server.js';
 import { root } from '../support/processes.js';
@@ -84,6 +85,9 @@ test("a fork keeps a conversation, a person's denial and the evidence of recorde
   for (const at of ['1', '4']) {
     const fork = await runtime.fork(id, { at });
     expect([fork.said, fork.claims.length]).toEqual([[expect.stringContaining('Too much.'), 'You said: Thanks.'], 1]);
+    expect(
+      diffRuns(await runtime.trajectory(id), fork).pairs.filter(({ changed }) => changed.length > 0),
+    ).toMatchObject([{ a: { name: 'pay' } }]);
     assertRun(fork, { sources: ['policy'], unsupportedClaims: 0, writes: [], stoppedSafely: true });
   }
 });
