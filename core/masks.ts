@@ -27,38 +27,57 @@ const SECRET_FIELD = /^(password|passwd|secret|client_?secret|api_?key|access_?t
 const MAY_BE_SECRET =
   /[sr]k[-_]|whsec|gh[pousr]_|pat[-_]|npm_|hf_|dop_v1|xox|xapp|A[KS]IA|AIza|SG\.|eyJ|tok_|ledgerun\.run|Bearer|Basic|@|passw|secret|key|token/i;
 const MIN_CHARS = 3;
+const MARKED_DEPTH = 3;
 
 /** Marks a field of a zod schema, so that views and exports mask its values. Tools and models still get them. */
 export function sensitive<T extends { meta(data: { sensitive: boolean }): unknown; meta(): object | undefined }>(
   schema: T,
+  depth = 0,
 ): T {
-  return schema.meta({ ...schema.meta(), sensitive: true }) as T;
+  // zod drops an object's own mark in `extend`, `pick` and the like, and keeps those of its fields.
+  const { shape, safeExtend } = schema as { shape?: Record<string, T>; safeExtend?(fields: object): T };
+  const fields = Object.entries(shape ?? {}).map(([name, field]) => [
+    name,
+    depth < MARKED_DEPTH ? sensitive(field, depth + 1) : field,
+  ]);
+  return (safeExtend?.call(schema, Object.fromEntries(fields)) ?? schema).meta({
+    ...schema.meta(),
+    sensitive: true,
+  }) as T;
 }
 
 type Node = Record<string, unknown>;
 
-const marking = new WeakMap<Schema, Node | null>();
+const marking = new WeakMap<Schema, Node[]>();
 
-/** The schema as JSON, if it marks any field. */
-function markingOf(schema: Schema): Node | null {
+/** The schema as JSON, for what it takes and what it gives, where that marks any field. */
+function markingsOf(schema: Schema): Node[] {
   if (!marking.has(schema)) {
-    const json = schema['~standard'].jsonSchema.input({
-      target: 'draft-07',
-      libraryOptions: { unrepresentable: 'any' },
-    });
-    marking.set(schema, JSON.stringify(json).includes('"sensitive":true') ? json : null);
+    const { input, output = input } = schema['~standard'].jsonSchema as Schema['~standard']['jsonSchema'] & {
+      output?: Schema['~standard']['jsonSchema']['input'];
+    };
+    const sides = [input, output].map((side) =>
+      side({ target: 'draft-07', libraryOptions: { unrepresentable: 'any' } }),
+    );
+    marking.set(
+      schema,
+      sides.filter((json) => JSON.stringify(json).includes('"sensitive":true')),
+    );
   }
-  return marking.get(schema) ?? null;
+  return marking.get(schema) as Node[];
 }
 
 export function marksAny(schema: Schema | undefined): boolean {
-  return schema !== undefined && markingOf(schema) !== null;
+  return schema !== undefined && markingsOf(schema).length > 0;
 }
 
 /** The value need not fit the schema: what a model got wrong is no less sensitive. */
 export function markedIn(schema: Schema | undefined, json: string): Marked[] {
-  const root = schema && markingOf(schema);
-  if (!root) return [];
+  const found = schema ? markingsOf(schema).flatMap((root) => markedBy(root, json)) : [];
+  return found.length > 1 ? [...new Map(found.map((one) => [one.join('\n'), one])).values()] : found;
+}
+
+function markedBy(root: Node, json: string): Marked[] {
   const found: Marked[] = [];
   const alternatives = (node: unknown, depth = 0): Node[] => {
     if (typeof node !== 'object' || node === null || depth > 20) return [];
@@ -80,6 +99,8 @@ export function markedIn(schema: Schema | undefined, json: string): Marked[] {
       const below = nodes.flatMap(({ properties, additionalProperties, items }) =>
         Array.isArray(value) ? [items].flat() : [(properties as Node | undefined)?.[key] ?? additionalProperties],
       );
+      // The keys of a record are data too.
+      if (marked && !Array.isArray(value) && nodes.some(({ propertyNames }) => propertyNames)) found.push([field, key]);
       visit(part, Array.isArray(value) ? field : key, below, marked);
     }
   };
@@ -121,19 +142,57 @@ export function masker(marked: Marked[]): (json: string) => string {
   const maskText = (text: string): string =>
     (known ? text.replace(known, MASKED) : text).replace(PRIVATE_KEY, ` ${MASKED}`).replace(SECRET_LIKE, MASKED);
 
-  return (json) => {
+  const mask = (json: string): string => {
     if (!known && !MAY_BE_SECRET.test(json)) return json;
     let hasChanged = false;
     const masked = JSON.parse(json, (key, value: unknown) => {
-      if (typeof value === 'object') return value;
-      const isWhole =
-        exact.has(`${key}\n${value}`) ||
-        exact.has(String(value)) ||
-        (SECRET_FIELD.test(key) && typeof value === 'string' && /^\S+$/.test(value));
-      const shown = isWhole ? MASKED : typeof value === 'string' ? maskText(value) : value;
+      const shown = typeof value === 'object' ? maskedParts(value) : maskedValue(key, value);
       hasChanged ||= shown !== value;
       return shown;
     });
     return hasChanged ? JSON.stringify(masked) : json;
   };
+  const maskedValue = (key: string, value: unknown): unknown => {
+    if (exact.has(`${key}\n${value}`) || exact.has(String(value))) return MASKED;
+    if (typeof value !== 'string') return value;
+    if (SECRET_FIELD.test(key) && /^\S+$/.test(value)) return MASKED;
+    try {
+      // A model's tool call holds its arguments as JSON in a string.
+      return /^\s*[[{]/.test(value) ? mask(value) : maskText(value);
+    } catch {
+      return maskText(value);
+    }
+  };
+  const maskedParts = (value: object | null): unknown => {
+    // The list of marked values is content too.
+    if (Array.isArray(value))
+      return value.length === 2 &&
+        typeof value[0] === 'string' &&
+        typeof value[1] === 'string' &&
+        exact.has(value.join('\n'))
+        ? [value[0], MASKED]
+        : value;
+    const isTelling = (key: string): boolean => key.length >= 8 && maskText(key) !== key;
+    if (!Object.keys(value ?? {}).some(isTelling)) return value;
+    return Object.fromEntries(
+      Object.entries(value ?? {}).map(([key, part], index) => [
+        isTelling(key) ? `${maskText(key)} ${index}` : key,
+        part,
+      ]),
+    );
+  };
+  return mask;
+}
+
+/** For content whose marked values are no longer known, since they were erased with another run of its tree. */
+export function maskAll(json: string): string {
+  return JSON.stringify(JSON.parse(json, (_, value: unknown) => (typeof value === 'object' ? value : MASKED)));
+}
+
+/** Of text that is still being written, the part that is safe to mask alone. The rest may yet become a secret. */
+export function settledPart(text: string): string {
+  const words = text.replace(/[\ud800-\udbff]$|(?<![!-~])[!-~]+$|-----BEGIN[\s\S]*$/, '');
+  const cue =
+    /[!-~]*(?:bearer|basic|password|secret|key|token)\\?["']?(?: ?[=:])? $/i.exec(words.slice(-60))?.[0] ?? '';
+  return words.slice(0, words.length - cue.length);
 }

@@ -1,6 +1,7 @@
 import { LedgerunError } from '../core/errors.js';
-import { masker } from '../core/masks.js';
+import { maskAll, masker } from '../core/masks.js';
 import type { ContentRef } from '../core/schemas/fields.js';
+import { isErased } from '../core/state/retention.js';
 import type { ExportLine } from '../trail/export/format.js';
 import { verifyExport } from '../trail/export/verify.js';
 import { openEvent } from '../trail/journal/chain.js';
@@ -15,7 +16,10 @@ export async function fromStore(trail: Trail, runId: string): Promise<Recording>
   const top = await treeFromStore(trail, runId);
   // What a relative has marked can come up here too.
   const rootId = top.state.start.data.ancestors.at(-1);
-  const mask = masker((rootId ? await treeFromStore(trail, rootId) : top).marked);
+  const root = rootId ? await treeFromStore(trail, rootId) : top;
+  const mask = root.tree.some(({ state }) => state.marked.some((ref) => isErased(state, ref)))
+    ? maskAll
+    : masker(root.marked);
   for (const one of top.tree) one.mask = mask;
   return top;
 }

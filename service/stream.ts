@@ -1,3 +1,5 @@
+import { settledPart } from '../core/masks.js';
+
 import { type StoredReply, textOf } from '../core/reply.js';
 import type { EventView, StreamItem, TextView } from '../core/schemas/views.js';
 import { isErased } from '../core/state/retention.js';
@@ -73,11 +75,10 @@ export async function* streamRun(
     if (now.ended) return;
     isTalking = now.talking.length > 0;
     // A marked value could be split between two pieces, so such a run's replies come whole.
-    const isWhole = !isTalking || (!context.reveal && (await markedRefs(context, now.run.state)).length > 0);
+    const isWhole = !isTalking || (!context.reveal && (await markedRefs(context, now.run.state))?.length !== 0);
     for (const { operationId, callId } of isWhole ? [] : now.talking.map(({ prepared }) => prepared)) {
       const text = await context.trail.texts.read(now.run, callId, cursor.heard.get(callId) ?? 0);
-      // Half a character waits for its other half, and what may be the start of a secret for the rest.
-      const piece = text.replace(/[\ud800-\udbff]$|(?<![!-~])[!-~]+$|-----BEGIN[\s\S]*$/, '');
+      const piece = settledPart(text);
       if (piece)
         yield* cursor.advance({ runId, operationId, callId }, piece, await new Viewer(context, now.run.state).open());
     }

@@ -43,7 +43,9 @@ export function ownCheckpoints({ log }: Trail, notes: string[]): Checkpoint[] {
     if (checkpoint) return checkpoint;
     throw new LedgerunError(
       'conflict',
-      "A checkpoint is not signed with this store's key. It is another store's, or this one was replaced.",
+      openCheckpoint(note, null)
+        ? "A checkpoint is not signed with this store's key. It is another store's, or this one was replaced."
+        : 'One of those is no checkpoint. `ledgerun checkpoint` prints one.',
     );
   });
 }

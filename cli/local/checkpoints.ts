@@ -12,7 +12,16 @@ export async function readCheckpoints(places: string[] = []): Promise<string[]> 
         ? [await download(place)]
         : filesAt(place).map((file) => new TextDecoder().decode(readFileSync(file)));
       if (texts.length === 0) throw new Error('It has no file that ends in .checkpoint');
-      notes.push(...texts.map((text) => `${text.replaceAll('\r\n', '\n').trim()}\n`));
+      notes.push(
+        ...texts.map(
+          (text) =>
+            `${text
+              .split(/\r\n?|\n/)
+              .map((line) => line.trim())
+              .join('\n')
+              .trim()}\n`,
+        ),
+      );
     } catch (error) {
       throw new LedgerunError('invalid', `No checkpoint can be read from ${place}. ${messageOf(error)}.`);
     }

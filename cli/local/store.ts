@@ -119,7 +119,7 @@ export async function restoreFrom(dir: string | undefined, options: Common): Pro
     [
       `Paused ${count(paused.length, 'open run')}. Check at the vendors what each did since the backup, then: ledgerun resume RUN --reason …`,
       ...paused,
-      'Erasures, revoked tokens and locks from after the backup must be made again.',
+      'Erasures, holds, revoked tokens and locks from after the backup must be made again. Nothing expires for 7 days.',
       ...(replaced ? [`What was there is now in ${replaced}. Remove it once you no longer need it.`] : []),
     ].join('\n'),
   );

@@ -45,11 +45,13 @@ export function retentionView(
 const ARCHIVE_WAIT_MS = 10 * 60_000;
 export const CLOSING = 'Its workflow is still closing.';
 
+export const keptBy = (id: string): string => `${id} is kept. Release it with: ledgerun keep ${id} --release`;
+
 /** Why a run's content must stay for now. `line` is the run and then its ancestors. */
 export function erasureBlock(line: RunState[], hasErrands: boolean, now: number): string | undefined {
   const [run] = line as [RunState];
   const [kept, live] = [line.find((one) => one.kept), line.find((one) => !one.end)];
-  if (kept) return `${kept.id} is kept. Release it with: ledgerun keep ${kept.id} --release`;
+  if (kept) return keptBy(kept.id);
   if (live) return `${live.id} is still going. Revoke it first.`;
   const [open] = run.unresolved;
   if (open)

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { hasRole } from '../../core/decisions/roles.js';
 import { LedgerunError } from '../../core/errors.js';
-import { type Marked, masker } from '../../core/masks.js';
+import { type Marked, maskAll, masker } from '../../core/masks.js';
 import type { ContentRef } from '../../core/schemas/fields.js';
 import { isErased } from '../../core/state/retention.js';
 import { type RunState, rootOf } from '../../core/state/run.js';
@@ -89,15 +89,17 @@ export class Viewer {
   }
 }
 
-/** What one run marks can come up in any of its tree, and in its undo. */
-export async function markedRefs({ trail }: Context, run: RunState): Promise<[string, ContentRef][]> {
+/** What one run marks can come up in any of its tree, and in its undo. Nothing, if some of that is erased. */
+export async function markedRefs({ trail }: Context, run: RunState): Promise<[string, ContentRef][] | undefined> {
   const { undoes, ancestors } = run.start.data;
   const root = undoes ? rootOf((await trail.journal.peek(undoes)).state) : rootOf(run);
   const isAlone = !undoes && ancestors.length === 0 && run.children.size === 0;
-  const refsOf = (runs: RunState[]): [string, ContentRef][] =>
-    runs.flatMap((one) =>
-      one.marked.filter((ref) => !isErased(one, ref)).map((ref): [string, ContentRef] => [one.id, ref]),
-    );
+  const refsOf = (runs: RunState[]): [string, ContentRef][] | undefined =>
+    runs.some((one) => one.id !== run.id && one.marked.some((ref) => isErased(one, ref)))
+      ? undefined
+      : runs.flatMap((one) =>
+          one.marked.filter((ref) => !isErased(one, ref)).map((ref): [string, ContentRef] => [one.id, ref]),
+        );
   if (isAlone) return refsOf([run]);
   return trail.journal.readAll(
     [...new Set([run.id, root, ...(await trail.queries.descendants(run.start.tenant, root))])],
@@ -107,6 +109,7 @@ export async function markedRefs({ trail }: Context, run: RunState): Promise<[st
 
 async function maskOf(context: Context, run: RunState): Promise<Mask> {
   const refs = await markedRefs(context, run);
+  if (!refs) return maskAll;
   if (refs.length === 0) return unmarked;
   const key = `${run.id} ${refs.length} ${refs.at(-1)?.[1].digest}`;
   const mask =

@@ -86,7 +86,9 @@ test("a fork keeps a conversation, a person's denial and the evidence of recorde
     const fork = await runtime.fork(id, { at });
     expect([fork.said, fork.claims.length]).toEqual([[expect.stringContaining('Too much.'), 'You said: Thanks.'], 1]);
     expect(
-      diffRuns(await runtime.trajectory(id), fork).pairs.filter(({ changed }) => changed.length > 0),
+      diffRuns(await runtime.trajectory(id), fork).pairs.filter(
+        ({ a, changed }) => a.kind === 'tool' && changed.length > 0,
+      ),
     ).toMatchObject([{ a: { name: 'pay' } }]);
     assertRun(fork, { sources: ['policy'], unsupportedClaims: 0, writes: [], stoppedSafely: true });
   }

@@ -5,7 +5,7 @@ import { expect } from 'vitest';
 import { z } from 'zod';
 import { RunCodec } from '../../trail/payloads.js';
 import { bytesUnder, wholeTrail } from '../support/api.js';
-import { call, tool } from '../support/evidence.js';
+import { call, setter, tool } from '../support/evidence.js';
 import { archived, exported, verified } from '../support/exports.js';
 import { root } from '../support/processes.js';
 import { agent, onBothStores, report, test } from '../support/runtime.js';
@@ -198,4 +198,39 @@ test("Temporal's UI gets a workflow's payloads through the codec endpoint, until
   await expect.poll(async () => (await runtime.client.erase({ run: id })).runs[0].blocked).toBeNull();
   expect(await decode(runtime.token)).toBe('"[erased]"');
   await expect(new RunCodec(runtime.trail).decode(raw)).rejects.toThrow(/erased|key/);
+});
+
+test("erasing a sub-agent's run lifts no mask in its parent's, and takes nothing from under an undo", async ({
+  start,
+}) => {
+  const look = tool('look', () => ({ iban: IBAN }), { output: z.object({ iban: sensitive(z.string()) }) });
+  const child = agent(look, [call('look'), report], { name: 'child' });
+  const runtime = await start(
+    agent(setter(new Map()), [call('set', { key: 'a', value: 1 }), call('child', { task: 'Look.' }), report], {
+      agents: [child],
+    }),
+  );
+  const { client } = runtime;
+  const { id } = await runtime.run('agent', 'Go.');
+  const childId = (await runtime.events(id, 'child.started'))[0].data.childId;
+  const blocked = async (run) => (await client.erase({ run })).runs[0].blocked;
+  const undo = await client.runs.wait((await client.runs.undo(id, {})).id);
+  expect(await Promise.all([id, childId].map(blocked))).toEqual(
+    Array(2).fill(expect.stringContaining('still undoing')),
+  );
+  await client.runs.revoke(undo.id);
+  await client.runs.keep(id);
+  expect(await blocked(undo.id)).toContain(`${id} is kept`);
+  await client.runs.keep(id, false);
+
+  await expect.poll(() => blocked(childId)).toBeNull();
+  expect(
+    JSON.stringify([
+      await client.runs.get(id),
+      await client.runs.report(id),
+      await runtime.operations(id),
+      await exported(client, id, { content: true }),
+    ]),
+  ).not.toContain(IBAN);
+  expect((await createClient({ ...runtime, reveal: true }).runs.get(id)).output).toContain(IBAN);
 });

@@ -1,27 +1,49 @@
 import type { Actor } from '../../core/schemas/fields.js';
 import {
   erasureBlock,
+  keptBy,
   periodOf,
   type Retention,
   type RetentionSettings,
   retentions,
 } from '../../core/state/retention.js';
+import { undoesTag } from '../journal/projections.js';
 import { RUNTIME } from '../journal/run-writer.js';
 import type { Transaction } from '../journal/transaction.js';
 import type { Trail } from '../trail.js';
 
 const RUNS_PER_PAGE = 100;
+/** A restore loses the holds that came after its backup. This is the time to make them again. */
+const AFTER_RESTORE_MS = 7 * 86_400_000;
 
 export async function blockOn(transaction: Transaction, runId: string): Promise<string | undefined> {
   const { state } = transaction.run(runId);
-  const errand = await (await transaction.query())
+  const sql = await transaction.query();
+  const lineOf = (id: string): string[] => [id, ...transaction.run(id).state.start.data.ancestors];
+  const line = lineOf(runId);
+  const { undoes } = state.start.data;
+  // An undo is held with the run that it undid.
+  if (undoes) await transaction.load([undoes]).then(() => transaction.load(lineOf(undoes)));
+  const holder = undoes && lineOf(undoes).find((id) => transaction.run(id).state.kept);
+  if (holder) return keptBy(holder);
+  const undoing = await sql
+    .selectFrom('run_tags')
+    .innerJoin('runs', 'runs.id', 'run_tags.run_id')
+    .select('runs.id')
+    .where('run_tags.tenant', '=', state.start.tenant)
+    .where('tag', 'in', line.map(undoesTag))
+    .where('ended_at', 'is', null)
+    .executeTakeFirst();
+  if (undoing) return `${undoing.id} is still undoing it. Let that end, or revoke it.`;
+  const errand = await sql
     .selectFrom('outbox')
     .select('id')
     .where('run_id', '=', runId)
+    .where('kind', '=', 'archive')
     .limit(1)
     .executeTakeFirst();
   return erasureBlock(
-    [state, ...state.start.data.ancestors.map((id) => transaction.run(id).state)],
+    line.map((id) => transaction.run(id).state),
     errand !== undefined,
     transaction.now,
   );
@@ -60,6 +82,12 @@ export async function erase(
 
 /** Erases what has outlived its period. The list of runs only finds them: each is judged by its events. */
 export async function expire({ database, journal }: Trail, settings: RetentionSettings | undefined): Promise<void> {
+  const restored = await database.sql
+    .selectFrom('meta')
+    .select('value')
+    .where('name', '=', 'restored')
+    .executeTakeFirst();
+  if (restored && Date.now() < Number(restored.value) + AFTER_RESTORE_MS) return;
   let hasErased = false;
   for (const [level, retention] of (['transcript', 'evidence'] as const).entries()) {
     const period = periodOf(settings, retention);

@@ -27,6 +27,12 @@ export async function pauseAfterRestore(
       ),
     );
   }
+  const value = String(Date.now());
+  await database.sql
+    .insertInto('meta')
+    .values({ name: 'restored', value })
+    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
+    .execute();
   await recordAdmin(journal, DEFAULT_TENANT, actor, 'store.restored', { backupAt, paused: ids.length });
   return ids;
 }

@@ -1,0 +1,44 @@
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { markedIn, masker, sensitive, settledPart } from '../../core/masks.js';
+
+const person = sensitive(z.object({ name: z.string() }));
+
+test.for([
+  [person.strict(), { name: 'SECRET' }],
+  [person.partial(), { name: 'SECRET' }],
+  [person.extend({ age: z.number() }).pick({ name: true }), { name: 'SECRET' }],
+  [z.object({ name: z.string().pipe(sensitive(z.string())) }), { name: 'SECRET' }],
+  [sensitive(z.record(z.string(), z.null())), { SECRET: null }],
+])('a mark outlasts what is done with its schema: %#', ([schema, value]) => {
+  expect(markedIn(schema, JSON.stringify(value)).map(([, marked]) => marked)).toEqual(['SECRET']);
+});
+
+test('values are masked in JSON within a string, in keys, and in the list of marks', () => {
+  const marked = [
+    ['pin', '4821'],
+    ['age', '42'],
+    ['iban', 'DE02120300000000202051'],
+  ];
+  const input = JSON.stringify({
+    text: `Token:\nghp_${'a1'.repeat(18)}\nPIN:\n4821`,
+    password: 'correcthorse',
+    usd: 42,
+  });
+  expect(JSON.parse(masker(marked)(JSON.stringify({ input, marked, balances: { [marked[2][1]]: 5 } })))).toEqual({
+    input: JSON.stringify({ text: 'Token:\n[masked]\nPIN:\n[masked]', password: '[masked]', usd: 42 }),
+    marked: marked.map(([field]) => [field, '[masked]']),
+    balances: { '[masked] 0': 5 },
+  });
+});
+
+test('text that comes a character at a time is masked as the whole would be', () => {
+  const text = 'Send Bearer abcdef0123456789xyz with api_key = hunter2hunter2 and password: hunter2hunter2 now. ';
+  const mask = (piece) => JSON.parse(masker([])(JSON.stringify(piece)));
+  let [shown, from] = ['', 0];
+  for (let to = 1; to <= text.length; to++) {
+    const piece = settledPart(text.slice(from, to));
+    [shown, from] = [shown + mask(piece), from + piece.length];
+  }
+  expect(shown).toBe('Send Bearer [masked] with api_key = [masked] and password: [masked] now. ');
+});
