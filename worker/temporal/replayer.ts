@@ -1,4 +1,5 @@
 import { url as inspectorUrl } from 'node:inspector';
+import { availableParallelism } from 'node:os';
 import type { Config } from '../../core/definitions/config.js';
 import { allAgents } from '../../core/definitions/config.js';
 import { type Replayed, replay, type Subject } from '../../replay/replay.js';
@@ -7,12 +8,21 @@ import { workflowBundle } from './bundle.js';
 import { FAILURE_CONVERTER } from './codec.js';
 import { installRuntime } from './connect.js';
 
+interface Options {
+  recorded?: boolean;
+  /** Temporal's replayer takes one history at a time and mostly waits for its own threads, so many runs get several. */
+  many?: boolean;
+  onRun?(run: Replayed): Promise<void>;
+}
+
+const MAX_REPLAYERS = 6;
+
 /** Replays runs on the bundle that a worker with this config would run. */
-export async function* replayOn(
+export async function replayOn(
   config: Config | undefined,
-  subjects: AsyncIterable<Subject> | Iterable<Subject>,
-  recorded = false,
-): AsyncGenerator<Replayed> {
+  subjects: AsyncIterableIterator<Subject> | Subject[],
+  { recorded, many, onRun }: Options = {},
+): Promise<Replayed[]> {
   installRuntime(createLog('silent'));
   const hasWorkflows = config !== undefined && allAgents(config).some(({ workflow }) => workflow);
   const dataConverter = hasWorkflows ? { failureConverterPath: FAILURE_CONVERTER } : undefined;
@@ -22,5 +32,14 @@ export async function* replayOn(
     // This runs workflows on the main thread and without a deadline, so that breakpoints hold.
     debugMode: inspectorUrl() !== undefined,
   };
-  yield* replay(subjects, { config, recorded, worker });
+  const runs: Replayed[] = [];
+  const replayer = async (): Promise<void> => {
+    for await (const run of replay(subjects, { config, recorded, worker })) {
+      runs.push(run);
+      await onRun?.(run);
+    }
+  };
+  const length = many && !worker.debugMode ? Math.min(MAX_REPLAYERS, availableParallelism() + 1) : 1;
+  await Promise.all(Array.from({ length }, replayer));
+  return runs;
 }

@@ -22,12 +22,10 @@ export async function assertReplays(config: Config, files: string[]): Promise<Re
     import('../../replay/sources.js'),
   ]);
   const recordings = await Promise.all(files.map(async (file) => fromExport(await readFile(file))));
-  const runs: Replayed[] = [];
-  for await (const run of replayOn(
+  const runs = await replayOn(
     config,
     recordings.map((recording) => ({ runId: recording.state.id, recording })),
-  ))
-    runs.push(run);
+  );
   const problems = runs.filter(({ status, message }) => status !== 'same' || message);
   if (problems.length > 0)
     throw new Error(

@@ -16,18 +16,17 @@ export async function replayRuns(sources: string[], options: ReplayArguments): P
   if (isQuery === sources.length > 0)
     throw new LedgerunError('invalid', 'Name runs or files, or else use --all, --agent, --since or --until.');
   const config = recorded && !existsSync(options.config) ? undefined : await loadConfig(options.config);
-  const runs: Replayed[] = [];
-  await Shelf.use(options, async (shelf) => {
+  const runs = await Shelf.use(options, (shelf) => {
     async function* subjects(): AsyncGenerator<Subject> {
       for (const source of new Set(sources)) yield await subjectOf(shelf, source);
       for await (const { id, parentId } of isQuery ? shelf.ids({ agent, since, until }) : [])
         if (!parentId || agent) yield { runId: id, recording: await shelf.get(id) };
     }
-    for await (const run of replayOn(config, subjects(), recorded)) {
-      runs.push(run);
+    const onRun = async (run: Replayed): Promise<void> => {
       if (run.diff) await shelf.journaled();
       if (!options.json && (run.status !== 'same' || !isQuery)) say(replayLine(run));
-    }
+    };
+    return replayOn(config, subjects(), { recorded, many: isQuery, onRun });
   });
   const ok = runs.some(({ status }) => status === 'same') && !runs.some(({ status }) => status === 'differs');
   process.exitCode = Number(!ok);
