@@ -5,7 +5,8 @@ const mayImport = {
   activities: ['core', 'trail'],
   workflows: ['core', 'activities'],
   service: ['core', 'trail'],
-  server: ['core', 'trail', 'activities', 'service'],
+  server: ['core', 'trail', 'activities', 'service', 'replay'],
+  console: ['core', 'client'],
   replay: ['core', 'trail', 'activities', 'workflows', 'service'],
   client: ['core'],
   worker: ['core', 'trail', 'activities', 'workflows', 'service', 'replay', 'server', 'client'],
@@ -39,6 +40,8 @@ module.exports = {
       { path: '^workflows/' },
       { path: '^(activities|core/(?!driver|limits|protocol))', ...atRunTime },
     ),
+
+    rule('console-needs-no-zod', { path: '^console/' }, { path: '^core/(schemas|state|definitions)/', ...atRunTime }),
     rule('loop-knows-no-temporal', { path: '^workflows/agent-loop' }, { path: '@temporalio' }),
     rule(
       'cli-loads-lazily',
@@ -47,7 +50,8 @@ module.exports = {
     ),
     rule(
       'no-dev-dependencies',
-      { path: within(folders) },
+      // The console is shipped built.
+      { path: within(folders), pathNot: '^console/' },
       { dependencyTypes: ['npm-dev', 'npm-no-pkg'], ...atRunTime },
     ),
   ],

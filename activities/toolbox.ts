@@ -8,7 +8,7 @@ import type { Trail } from '../trail/trail.js';
 import type { McpChannel } from './channels/mcp.js';
 import { routeTools } from './channels/proxy/routes.js';
 import { ownWordsTools } from './evidence/own-words.js';
-import { offlineTool } from './playback/calls.js';
+import { offlineTools } from './playback/calls.js';
 import { playbackOf } from './playback/playback.js';
 
 /** An agent's tools as they are just now: its own, its routes', and those of its MCP servers. */
@@ -25,7 +25,7 @@ export class Toolbox implements ToolFinder {
     const playback = state?.start.data.playback;
     const theirs =
       state && playback && !playback.live
-        ? ((await playbackOf(this.trail.content, state)).serverTools[agent.name] ?? []).map(offlineTool)
+        ? offlineTools(agent, (await playbackOf(this.trail.content, state)).serverTools[agent.name] ?? [])
         : await Promise.all(servers.map(async ({ mcp }) => (await this.server(mcp)).tools(run, state, fresh)));
     const taken = new Set([...tools, ...(agent.agents ?? [])].map(({ name }) => name));
     return [...tools, ...theirs.flat().filter(({ name }) => !taken.has(name) && taken.add(name))];

@@ -12,6 +12,8 @@ import type {
   WhoPage,
   WhoQuery,
 } from '../core/schemas/gateway.js';
+import type { ForkRequest, Stats, StatsQuery, StatusView, Timeline } from '../core/schemas/overview.js';
+import type { Moment, RunDiff } from '../core/schemas/replay.js';
 import type { Report } from '../core/schemas/report.js';
 import type {
   ApprovalsQuery,
@@ -72,7 +74,7 @@ export {
 
 export interface Client {
   runs: {
-    launch(request: LaunchRequest, options?: { idempotencyKey?: string }): Promise<RunView>;
+    launch(request: LaunchRequest, options?: { idempotencyKey?: string; traceparent?: string }): Promise<RunView>;
     get(id: string): Promise<RunView>;
     list(query?: Partial<RunsQuery>): Promise<RunPage>;
     /** Resolves when `until` holds, or else when the run has ended. */
@@ -82,6 +84,12 @@ export interface Client {
     stream(id: string, options?: FollowOptions): AsyncGenerator<StreamItem>;
     events(id: string, query?: Partial<EventsQuery>): Promise<EventPage>;
     operations(id: string, query?: Partial<OperationsQuery>): Promise<OperationPage>;
+    timeline(id: string): Promise<Timeline>;
+    /** The run as it was at a step. */
+    moment(id: string, step: string): Promise<Moment>;
+    diff(id: string, other: string): Promise<RunDiff>;
+    /** On the deployed config, with recorded tools. */
+    fork(id: string, request: ForkRequest): Promise<RunView>;
     content(id: string, ref: { digest: string }): Promise<unknown>;
     send(id: string, text: string): Promise<RunView>;
     close(id: string): Promise<RunView>;
@@ -127,6 +135,8 @@ export interface Client {
   who(id: string, query?: Partial<Omit<WhoQuery, 'id'>>): Promise<WhoPage>;
   calls(query?: Partial<CallsQuery>): Promise<CallPage>;
   verify(request?: VerifyRequest): Promise<Verification>;
+  status(): Promise<StatusView>;
+  stats(query?: StatsQuery): Promise<Stats>;
   checkpoint(): Promise<CheckpointView>;
   /** The tenant's own chain. */
   tenantEvents(query?: Partial<EventsQuery>): Promise<AdminPage>;
@@ -143,8 +153,15 @@ export function createClient(options: ClientOptions): Client {
   const post = <T>(path: string, body: object = {}): Promise<T> => json(path, { body });
 
   const runs: Client['runs'] = {
-    launch: (body, { idempotencyKey } = {}) =>
-      json('/runs', { body, headers: idempotencyKey ? { 'idempotency-key': idempotencyKey } : {} }),
+    launch: (body, { idempotencyKey, traceparent } = {}) =>
+      json('/runs', {
+        body,
+        headers: { ...(idempotencyKey && { 'idempotency-key': idempotencyKey }), ...(traceparent && { traceparent }) },
+      }),
+    timeline: (id) => get(at`/runs/${id}/timeline`),
+    moment: (id, step) => get(at`/runs/${id}/moment`, { step }),
+    diff: (id, other) => get(at`/runs/${id}/diff`, { with: other }),
+    fork: (id, body) => post(at`/runs/${id}/forks`, body),
     get: (id) => get(at`/runs/${id}`),
     list: (query) => get('/runs', query),
     wait: async (id, waitOptions = {}) => wait(options, at`/runs/${id}`, waitOptions),
@@ -196,6 +213,8 @@ export function createClient(options: ClientOptions): Client {
     who: (id, query) => get('/who', { ...query, id }),
     calls: (query) => get('/calls', query),
     verify: (body) => post('/verification', body),
+    status: () => get('/status'),
+    stats: (query) => get('/stats', query),
     checkpoint: () => get('/checkpoint'),
     tenantEvents: (query) => get('/tenant/events', query),
     holdings: (subject) => get('/holdings', { subject }),

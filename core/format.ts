@@ -13,3 +13,7 @@ export function formatMs(ms: number): string {
 export function formatUsd(nanoUsd: number): string {
   return `$${(nanoUsd / 1e9).toFixed(6).replace(/0{1,4}$/, '')}`;
 }
+
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? '' : 's'}`;
+}

@@ -5,7 +5,7 @@ import { trim } from '../activities/channels/model/trim.js';
 import { type Asked, resolveModel } from '../activities/channels/model.js';
 import { ownWordsTools } from '../activities/evidence/own-words.js';
 import { scrubJson } from '../activities/gate/scrub.js';
-import { offlineTool } from '../activities/playback/calls.js';
+import { offlineTools } from '../activities/playback/calls.js';
 import { infoOf, parseArguments } from '../core/arguments.js';
 import { policyOf } from '../core/decisions/policy.js';
 import { type Agent, ownTools } from '../core/definitions/agent.js';
@@ -65,7 +65,7 @@ export class Comparison {
       offered: async () => [
         ...ownTools(agent),
         ...ownWordsTools(source.state),
-        ...serverToolsOf(recording, agent, ref).map(offlineTool),
+        ...offlineTools(agent, serverToolsOf(recording, agent, ref)),
       ],
     };
     const { model, setup } = await resolveModel({ ...source, agent, info, toolbox }, asked).catch(failed);
@@ -92,7 +92,14 @@ export class Comparison {
     const { recording, agent } = this;
     const { step, denial, kind } = operation;
     const isForeign = !recording.state.start.data.tools[name] && denial !== 'unknown_tool';
-    const tool = agent && ownTools(agent).find((one) => one.name === name);
+    const setup = isForeign && recording.state.operations.get(operation.follows ?? '')?.setup;
+    const tool =
+      agent &&
+      (setup ? offlineTools(agent, serverToolsOf(recording, agent, setup)) : ownTools(agent)).find(
+        (one) => one.name === name,
+      );
+    // Only the server could check them.
+    if (isForeign && denial === 'schema') return;
     if (!agent || operation.played || (!tool && (isForeign || kind === 'agent' || denial === 'unknown_tool'))) return;
     if (!tool) throw new Difference(step, `The tool ${name} is gone.`);
     if (recording.isMasked && text.includes(MASKED)) return;

@@ -2,25 +2,9 @@ import { diffArrays } from 'diff';
 import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
 import { OWN_WORDS } from '../core/definitions/evidence.js';
 import { sortedKeys } from '../core/json.js';
+import type { Pair, RunDiff } from '../core/schemas/replay.js';
 
-type Field = 'name' | 'args' | 'status' | 'result' | 'error';
-
-export interface Pair {
-  /** One is absent if only the other run took the step. */
-  a?: TrajectoryStep;
-  b?: TrajectoryStep;
-  changed: Field[];
-}
-
-export interface RunDiff {
-  a: Pick<Trajectory, 'runId' | 'agent' | 'status' | 'input' | 'output' | 'error' | 'usage'>;
-  b: RunDiff['a'];
-  /** The index of the first pair that differs. */
-  partsAt: number | null;
-  pairs: Pair[];
-}
-
-const FIELDS: Field[] = ['name', 'args', 'status', 'result', 'error'];
+const FIELDS: Pair['changed'] = ['name', 'args', 'status', 'result', 'error'];
 const ALIGN_MS = 2000;
 
 export const textOfValue = (value: unknown): string => JSON.stringify(value, sortedKeys) ?? '';

@@ -37,10 +37,10 @@ export function launchOf(recording: Recording): LaunchRequest & Pick<Play, 'mess
 
 export async function planFork(recording: Recording, options: ForkOptions): Promise<Play> {
   const { at, live, input, onApproval } = options;
-  if (live === 'all' && recording.tree.some(({ isMasked }) => isMasked))
+  if (live && recording.tree.some(({ isMasked }) => isMasked))
     throw new LedgerunError(
       'invalid',
-      'Some of the run is masked, and a live fork could send the mask to a vendor. Add --reveal.',
+      'Some of the run is masked, and a live call could send the mask to a vendor. Add --reveal.',
     );
   const { messages, ...request } = launchOf(recording);
   const playback = await playbackFrom(
@@ -52,7 +52,7 @@ export async function planFork(recording: Recording, options: ForkOptions): Prom
   return {
     request: { ...request, input: input ?? request.input, budget: { steps: recording.state.budget.steps } },
     messages,
-    played: { facts, playback },
+    played: { facts, playback, marked: recording.marked },
     onApproval,
   };
 }

@@ -2,28 +2,10 @@ import type { Setup } from '../activities/channels/model/generate.js';
 import { Transcripts } from '../activities/channels/model/transcript.js';
 import { Ledger } from '../core/evidence/ledger.js';
 import type { Message } from '../core/schemas/messages.js';
+import type { Moment, Prompt } from '../core/schemas/replay.js';
 import type { Operation } from '../core/state/run.js';
 import { inDollars } from '../core/state/summary.js';
 import type { Recording } from './recording.js';
-
-export interface Prompt extends Setup {
-  model: string;
-  messages: Message[];
-}
-
-/** A run as it was when one of its steps began. */
-export interface Moment {
-  runId: string;
-  step: string;
-  at: string;
-  operation: Pick<Operation, 'operationId' | 'kind' | 'name'> & { args?: unknown };
-  /** What the model was sent at this step, or when it asked for this call. */
-  prompt: Prompt | null;
-  budget: Record<string, number | undefined>;
-  usage: Record<string, number | undefined>;
-  approvals: { id: string; tool: string; scope: string; status: string }[];
-  artifacts: { id: string; name: string; number: number; sha256: string | null }[];
-}
 
 async function promptOf(recording: Recording, operation: Operation): Promise<Prompt | null> {
   const prepared = recording.prepared(operation);

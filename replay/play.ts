@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Playback } from '../activities/playback/playback.js';
 import { LedgerunError } from '../core/errors.js';
+import type { Marked } from '../core/masks.js';
 import type { DataOf } from '../core/schemas/events.js';
 import type { LaunchRequest } from '../core/schemas/requests.js';
 import type { Context, Service } from '../service/context.js';
@@ -17,7 +18,7 @@ export interface Play {
   /** What the user says next, in a conversation. */
   messages?: string[];
   /** Without these, it is an ordinary run. */
-  played?: { facts: NonNullable<DataOf<'run.started'>['playback']>; playback: Playback };
+  played?: { facts: NonNullable<DataOf<'run.started'>['playback']>; playback: Playback; marked?: Marked[] };
   /** Told again and again while the run waits for an approval. Without it, such a run is stopped. */
   onApproval?(runId: string): Promise<void>;
 }

@@ -53,7 +53,7 @@ export async function playbackFrom(
         const isAnswer =
           kind === 'tool' && ANSWERS.includes(denial) && played !== 'simulated' && played !== 'not_recorded';
         if (hasEnded && (isFixed || isAnswer))
-          playback.calls.push({ ...(await recordedCall(one, operation)), step: isFixed ? step : undefined });
+          playback.calls.push({ ...(await recordedCall(one, operation)), ...(isFixed && { step }) });
       }
     }
   }
@@ -71,7 +71,8 @@ async function recordedCall(recording: Recording, operation: Operation): Promise
   const records = recordsOf(recording, operation);
   return {
     name,
-    args: recording.value(recording.proposed(operation)),
+    args: recording.value(operation.input),
+    asked: operation.edit && recording.value(recording.proposed(operation)),
     result: error ? undefined : recording.value(result),
     error,
     records: records.length > 0 ? records : undefined,

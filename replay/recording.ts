@@ -104,13 +104,15 @@ export class Recording extends ContentReader {
 
   /** What the tree has marked as sensitive. */
   get marked(): Marked[] {
-    return this.tree.flatMap(({ state, pieces }) =>
-      state.marked.flatMap(({ digest }): Marked[] => JSON.parse(pieces.get(digest) ?? '[]')),
-    );
+    return this.tree
+      .flatMap(({ state, pieces }) =>
+        state.marked.flatMap(({ digest }): Marked[] => JSON.parse(pieces.get(digest) ?? '[]')),
+      )
+      .filter(([, value]) => value !== MASKED);
   }
 
   maskOwn(json: string): string {
-    return masker(this.marked.filter(([, value]) => value !== MASKED))(json);
+    return masker(this.marked)(json);
   }
 
   /** For what is to be shown or copied. */

@@ -1,6 +1,7 @@
 import { asTool } from '../activities/channels/agent.js';
 import { parseArguments } from '../core/arguments.js';
 import { type Agent, ownTools } from '../core/definitions/agent.js';
+import { validate } from '../core/definitions/schema.js';
 import type { Conclusion, Request } from '../core/protocol.js';
 import { type StoredReply, type ToolCallPart, toolCallsOf } from '../core/reply.js';
 import { isResolved, type Operation } from '../core/state/run.js';
@@ -112,14 +113,9 @@ export async function compareAskings(
   const conclusion = askings.findLast((asking) => asking.conclusion)?.conclusion;
   if (state.end?.status !== 'completed' || !conclusion) return steps;
   if (conclusion.status !== 'completed') throw new Difference(null, 'The workflow fails, and the run completed.');
-  // A schema may have changed the output on its way to the journal.
-  if (!agent?.output)
-    comparison.same(
-      null,
-      "The workflow's result differs.",
-      state.output ? recording.json(state.output) : 'null',
-      JSON.stringify(conclusion.output ?? null),
-    );
+  const output = agent?.output ? await validate(agent.output, conclusion.output) : { value: conclusion.output };
+  const now = JSON.stringify(('value' in output ? output.value : output) ?? null);
+  comparison.same(null, "The workflow's result differs.", state.output ? recording.json(state.output) : 'null', now);
   return steps;
 }
 

@@ -1,7 +1,7 @@
 import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
-import { type StoredReply, textOf } from '../core/reply.js';
+import { type StoredReply, textOf, toolCallsOf } from '../core/reply.js';
 import { reportOn } from '../core/report/report.js';
-import { statusOf } from '../core/state/run.js';
+import { type Operation, statusOf } from '../core/state/run.js';
 import type { Recording } from './recording.js';
 
 const PAUSES = ['budget.reached', 'breaker.tripped', 'gaps.blocked'];
@@ -54,7 +54,7 @@ function stepsOf(recording: Recording, prefix: string): TrajectoryStep[] {
     const result = recording.value(operation.result);
     const own: TrajectoryStep = {
       ...{ step: prefix + step, operationId, agent: start.data.agent, kind, name, effect, status, denial, played },
-      args: kind === 'model' ? undefined : recording.value(operation.input),
+      ...(kind !== 'model' && calledBy(recording, operation)),
       result: kind === 'model' && result ? textOf(result as StoredReply) : result,
       error: recording.value(operation.error),
       tokens: sum(({ cost }) => cost.tokens),
@@ -64,4 +64,20 @@ function stepsOf(recording: Recording, prefix: string): TrajectoryStep[] {
     const below = recording.children.get(child?.runId ?? '');
     return [own, ...(below ? stepsOf(below, `${own.step}/`) : [])];
   });
+}
+
+/** The journal has a call that was refused as the text that the model wrote, and keeps a made-up name out. */
+function calledBy(
+  recording: Recording,
+  { name, input, denial, follows, step }: Operation,
+): { name: string; args: unknown } {
+  const args = recording.value(input);
+  if ((denial !== 'schema' && denial !== 'unknown_tool') || typeof args !== 'string') return { name, args };
+  const reply = recording.value<StoredReply>(recording.state.operations.get(follows ?? '')?.result);
+  const asked = (reply && toolCallsOf(reply)[Number(step.split('.')[1]) - 1]?.toolName) ?? name;
+  try {
+    return { name: asked, args: JSON.parse(args) };
+  } catch {
+    return { name: asked, args };
+  }
 }

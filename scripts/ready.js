@@ -51,6 +51,12 @@ async function build() {
     logger: new DefaultLogger('ERROR'),
   });
   writeFileSync('dist/workflows/bundle.js', code);
+  await (await import('vite')).build({
+    root: 'console',
+    base: './',
+    logLevel: 'error',
+    build: { outDir: '../dist/console', assetsInlineLimit: 0 },
+  });
 }
 
 const [major, minor] = process.versions.node.split('.').map(Number);
@@ -59,10 +65,10 @@ if (major < 20 || (major === 20 && minor < 20)) fail(`This is Node ${process.ver
 const lock = read('package-lock.json');
 await unlessDone('node_modules/.ledgerun-ready', [lock, process.versions.modules], install);
 
-const sources = JSON.parse(read('tsconfig.build.json'))
-  .include.flatMap((path) =>
+const sources = [...JSON.parse(read('tsconfig.build.json')).include, 'console']
+  .flatMap((path) =>
     path.endsWith('.ts') ? path : readdirSync(path, { recursive: true }).map((file) => join(path, file)),
   )
-  .filter((path) => path.endsWith('.ts'));
+  .filter((path) => /\.(tsx?|css|html|svg)$/.test(path));
 if (process.argv.includes('--rebuild')) rmSync('dist/.ready', { force: true });
 await unlessDone('dist/.ready', [lock, ...sources, ...sources.map(read)], build);

@@ -10,8 +10,11 @@ import type { Log } from '../core/log.js';
 import type { StreamItem } from '../core/schemas/views.js';
 import type { Service } from '../service/context.js';
 import { admit } from './admit.js';
+import { consolePages } from './console/pages.js';
+import type { SignInCodes } from './console/sign-in.js';
 import type { Asks } from './gateway/asks.js';
 import { gateway } from './gateway.js';
+import { health } from './health.js';
 import { describeApi } from './openapi.js';
 import type { Route } from './route.js';
 import { routes } from './routes.js';
@@ -20,7 +23,7 @@ const KEEP_ALIVE_MS = 15_000;
 
 type App = Hono<{ Bindings: HttpBindings }>;
 
-export function createApp(service: Service, asks: Asks, version: string, log: Log): App {
+export function createApp(service: Service, asks: Asks, codes: SignInCodes, version: string, log: Log): App {
   const app: App = new Hono();
   app.use(gateway(service, asks, log));
   let description: object | undefined;
@@ -29,11 +32,7 @@ export function createApp(service: Service, asks: Asks, version: string, log: Lo
     return exchange.json(description);
   });
 
-  const { oidc, codecOrigins = [] } = service.catalog.config;
-  if (oidc)
-    app.get('/sign-in', (exchange) =>
-      exchange.json({ issuer: oidc.issuer, clientId: oidc.clientId ?? null, scope: oidc.scope ?? 'openid email' }),
-    );
+  const { codecOrigins = [] } = service.catalog.config;
   app.use(
     '/v1/codec/*',
     cors({
@@ -47,6 +46,7 @@ export function createApp(service: Service, asks: Asks, version: string, log: Lo
       answer(route, await admit(service, route, exchange.req), exchange, log),
     );
 
+  app.route('/', health(service)).route('/', consolePages(service.catalog.config, codes));
   app.notFound((exchange) =>
     problem(exchange, new LedgerunError('not_found', 'There is no such route. /openapi.json describes the API.')),
   );
@@ -73,6 +73,8 @@ function answer(route: Route, result: unknown, exchange: Exchange, log: Log): Re
     return RESPONSE_ALREADY_SENT;
   }
   if (route.format === 'events') return stream(exchange, result as AsyncIterable<StreamItem>);
+  if (route.format === 'text')
+    return exchange.body(result as string, 200, { 'content-type': 'text/plain; version=0.0.4' });
   const json = route.format === 'json' ? (result as string) : JSON.stringify(result);
   return exchange.body(json, route.status ?? 200, { 'content-type': 'application/json' });
 }

@@ -34,7 +34,13 @@ function describeRoute({ path, summary, allow, body, query, response, format, st
   }));
   const inQuery = Object.entries((query && jsonSchema(query).properties) ?? {});
   const media =
-    format === 'events' ? 'text/event-stream' : format === 'lines' ? 'application/jsonl' : 'application/json';
+    format === 'text'
+      ? 'text/plain'
+      : format === 'events'
+        ? 'text/event-stream'
+        : format === 'lines'
+          ? 'application/jsonl'
+          : 'application/json';
   return {
     summary,
     description: `Roles: ${allow.join(', ')}.`,

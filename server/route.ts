@@ -20,7 +20,7 @@ export interface Route<Body = unknown, Query = unknown> {
   query?: z.ZodType<Query>;
   response: z.ZodType;
   /** `json` is for a handler that returns JSON text, `events` and `lines` for one that returns an async iterable. */
-  format?: 'json' | 'events' | 'lines';
+  format?: 'json' | 'text' | 'events' | 'lines';
   status?: 201;
   /** A launched process may use it, to launch another. */
   forProcesses?: true;

@@ -3,7 +3,7 @@ import { raised, withSettings } from '../core/decisions/budget.js';
 import type { Agent } from '../core/definitions/agent.js';
 import { validate } from '../core/definitions/schema.js';
 import { LedgerunError } from '../core/errors.js';
-import { markedIn } from '../core/masks.js';
+import { type Marked, markedIn } from '../core/masks.js';
 import type { DataOf } from '../core/schemas/events.js';
 import type { AgentMessage } from '../core/schemas/fields.js';
 import type { LaunchRequest } from '../core/schemas/requests.js';
@@ -21,13 +21,18 @@ import { getRun, readRunView, snapshot } from './runs.js';
 
 interface Extras {
   idempotencyKey?: string;
-  played?: { facts: NonNullable<DataOf<'run.started'>['playback']>; playback: object };
+  traceparent?: string;
+  played?: { facts: NonNullable<DataOf<'run.started'>['playback']>; playback: object; marked?: Marked[] };
   process?: { facts: NonNullable<DataOf<'run.started'>['process']>; described: object };
 }
 
 /** Records a run's starting state. The outbox then starts its workflow, also if Temporal is down just now. */
-export function launch(context: Context, request: LaunchRequest, idempotencyKey?: string): Promise<RunView> {
-  return startRun(context, launchable(context, request), request, { idempotencyKey });
+export function launch(
+  context: Context,
+  request: LaunchRequest,
+  extras: Pick<Extras, 'idempotencyKey' | 'traceparent'> = {},
+): Promise<RunView> {
+  return startRun(context, launchable(context, request), request, extras);
 }
 
 export async function startRun(
@@ -67,6 +72,7 @@ export async function startRun(
     const message = parent && adopt(transaction.run(parent.runId), identity.runId, data.agent, request.input);
     const run = transaction.start(identity, actorOf(caller), { ...data, message }, values);
     run.mark([
+      ...(extras.played?.marked ?? []),
       ...markedIn(listed.agent.context, JSON.stringify(values.context ?? null)),
       ...grants.flatMap(({ tool, json = '' }) => markedIn(tool.input, json)),
     ]);
@@ -86,7 +92,7 @@ async function startingState(
   { trail, caller, parent }: Context,
   listed: Listed,
   request: LaunchRequest,
-  { idempotencyKey, process, played }: Extras,
+  { idempotencyKey, process, played, traceparent }: Extras,
 ) {
   const { input, subjects, tasks = listed.agent.tasks } = request;
   const { purposes } = caller;
@@ -124,6 +130,8 @@ async function startingState(
     ancestors: [],
     process: process?.facts,
     playback: played?.facts,
+    // The standard says to ignore one that is not valid.
+    traceparent: traceparent?.match(/^00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}$/)?.[0],
     tasks: plannedTasks(digest, tasks),
     critical: defined.critical ?? parent?.data.critical,
     ...(parent && inheritedFrom(parent)),

@@ -14,7 +14,7 @@ const EXCERPT_CHARS = 2000;
 /** A run's operations, in the order in which they began. */
 export async function listOperations(context: Context, runId: string, query: OperationsQuery): Promise<OperationPage> {
   const { page, more } = await readRun(context, runId, (run) => {
-    const all = [...run.operations.values()];
+    const all = query.id ? [operationOf(run, query.id)] : [...run.operations.values()];
     const start = query.after === undefined ? 0 : all.indexOf(operationOf(run, query.after)) + 1;
     return { page: all.slice(start, start + query.limit).map(copy), more: start + query.limit < all.length };
   });

@@ -10,6 +10,7 @@ type Prefix =
   | 'usr'
   | 'tok'
   | 'lease'
+  | 'worker'
   | 'out'
   | 'art'
   | 'ret'

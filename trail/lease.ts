@@ -12,11 +12,17 @@ const GRACE_MS = 2 * LEASE_RENEWAL_MS;
  * decides when it runs out; the worker keeps its own, earlier, deadline so that it stops sending first.
  */
 export class Lease {
-  readonly id = newId('lease');
+  readonly id: string;
   private heldSince = Number.POSITIVE_INFINITY;
   private deadline = { monotonic: 0, wall: 0 };
 
-  constructor(private readonly database: Database) {}
+  /** A server holds one too, for the calls of launched processes. */
+  constructor(
+    private readonly database: Database,
+    isWorker = false,
+  ) {
+    this.id = newId(isWorker ? 'worker' : 'lease');
+  }
 
   async renew(): Promise<void> {
     // The monotonic clock stands still while a machine sleeps, and the wall clock can be set back.
@@ -62,4 +68,10 @@ export class Lease {
       .where((is) => is('id', '=', this.id).or('expires_at', '<', this.database.now))
       .execute();
   }
+}
+
+export async function liveWorkers({ sql: db, now }: Database): Promise<number> {
+  return (
+    await db.selectFrom('leases').select('id').where('id', 'like', 'worker%').where('expires_at', '>', now).execute()
+  ).length;
 }

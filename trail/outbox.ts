@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import type { Launch, SignalName, Wake } from '../core/protocol.js';
+import type { Notification } from '../core/schemas/overview.js';
 import { newId } from './ids.js';
 import type { Database } from './store/database.js';
 import type { Tables } from './store/tables.js';
@@ -10,6 +11,8 @@ export type Errand =
   | { kind: 'signal'; name: SignalName; wake: Wake }
   /** Wakes the first in a queue, at a set time. */
   | { kind: 'release'; queue: string; lock: string; at: number }
+  /** `name` is the receiver's, and `id` stays the same through every try. */
+  | { kind: 'webhook'; name: string; id: string; at: number; notification: Notification }
   | { kind: 'archive'; execution: string };
 
 export interface OutboxItem {
@@ -32,7 +35,7 @@ export function isUrgent({ kind }: Errand): boolean {
 }
 
 export function outboxItem(runId: string, errand: Errand, now: number): OutboxItem {
-  const dueAt = errand.kind === 'release' ? errand.at : now + (isUrgent(errand) ? HEAD_START_MS : CLOSING_MS);
+  const dueAt = 'at' in errand ? errand.at : now + (isUrgent(errand) ? HEAD_START_MS : CLOSING_MS);
   return { id: newId('out'), runId, errand, dueAt, tries: 0 };
 }
 

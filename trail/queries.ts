@@ -2,7 +2,7 @@ import { type Expression, sql as raw } from 'kysely';
 import type { ApprovalsQuery, RunsQuery, WritesQuery } from '../core/schemas/requests.js';
 import { emptyMeter, type Meter, shared } from '../core/state/charges.js';
 import type { Summary } from '../core/state/summary.js';
-import { labelTag, subjectTag, underTag } from './journal/projections.js';
+import { labelTag, subjectTag, underTag, usedTag } from './journal/projections.js';
 import type { Database, Sql } from './store/database.js';
 import { slices } from './store/database.js';
 import type { EventRow } from './store/tables.js';
@@ -60,6 +60,23 @@ export class Queries {
       if (!tag) continue;
       query = query.where('id', 'in', this.tagged(tenant, tag));
     }
+    if (filter.used) {
+      // Most runs may have it, so only a page of them is taken, unless another filter could empty that page.
+      const { used, after, limit, ...others } = filter;
+      const isAlone = !scope.purposes && !scope.launcher && Object.values(others).every((value) => value === undefined);
+      const all = this.tagged(tenant, usedTag(used));
+      query = query.where(
+        'id',
+        'in',
+        isAlone
+          ? all
+              .where('run_id', '<', after ?? 's')
+              .orderBy('run_id', 'desc')
+              .limit(limit + 1)
+          : all,
+      );
+    }
+    if (filter.paused) query = query.where('paused', '=', raw.lit(1));
     if (filter.since) query = query.where('started_at', '>=', Date.parse(filter.since));
     if (filter.until) query = query.where('started_at', '<', Date.parse(filter.until));
     if (filter.after) query = query.where('id', '<', filter.after);

@@ -2,8 +2,9 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from '../core/definitions/config.js';
 import type { Log } from '../core/log.js';
+import { SignInCodes } from '../server/console/sign-in.js';
 import { listen } from '../server/listen.js';
-import { DEFAULT_TENANT } from '../trail/identities.js';
+import { type Caller, DEFAULT_TENANT } from '../trail/identities.js';
 import type { Trail, TrailLocation } from '../trail/trail.js';
 import { Cleanup } from './cleanup.js';
 import { lockDataFolder, prepareDataFolder, writePrivately } from './data-folder.js';
@@ -26,6 +27,8 @@ export interface Dev extends Runtime {
   url: string;
   token: string;
   temporalAddress: string;
+  /** Signs in to the console as the operator, once. */
+  signInLink(): string;
 }
 
 /** Worker, API and Temporal's server on one machine, with all their files in one folder. */
@@ -43,14 +46,29 @@ export function startDev(options: DevOptions): Promise<Dev> {
     ]);
     cleanup.add(() => embedded?.stop());
     const temporal = options.temporal ?? { address: embedded?.address as string };
-    const runtime = await startRuntime({ ...options, temporal, work: true, listener });
+    const codes = new SignInCodes();
+    const runtime = await startRuntime({ ...options, temporal, work: true, listener, codes });
     const failed = Promise.race([runtime.failed, ...(embedded ? [embedded.failed] : [])]);
     cleanup.add(() => Promise.race([runtime.stop(), failed]));
 
     const token = await operatorToken(runtime.trail, join(folder, 'token'));
     writePrivately(join(folder, 'url'), listener.url);
     cleanup.add(() => rmSync(join(folder, 'url'), { force: true }));
-    return { ...runtime, url: listener.url, token, temporalAddress: temporal.address, failed, stop: cleanup.stop };
+    const { identities } = runtime.trail;
+    const session = async (): Promise<string> => {
+      const { tenant, name, kind, roles, tenants } = (await identities.authenticate(token)) as Caller;
+      return identities.createToken({ tenant, name, kind, roles, tenants, expires: '7d' });
+    };
+    const signInLink = (): string => `${listener.url}/#/sign-in?code=${codes.issue(session)}`;
+    return {
+      ...runtime,
+      url: listener.url,
+      token,
+      signInLink,
+      temporalAddress: temporal.address,
+      failed,
+      stop: cleanup.stop,
+    };
   });
 }
 

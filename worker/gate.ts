@@ -15,8 +15,9 @@ export async function openGate(
   { trail, catalog, toolbox }: Omit<Stage, 'privatePaths'>,
   log: Log,
   cleanup: Cleanup,
+  isWorker = false,
 ): Promise<{ gate: Gate; lease: Lease }> {
-  const lease = new Lease(trail.database);
+  const lease = new Lease(trail.database, isWorker);
   await lease.renew();
   cleanup.add(() => lease.release().catch(() => {}));
   cleanup.add(repeat('renew the lease', LEASE_RENEWAL_MS, log, () => lease.renew()));

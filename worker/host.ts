@@ -3,6 +3,7 @@ import { Toolbox } from '../activities/toolbox.js';
 import type { Config } from '../core/definitions/config.js';
 import type { Log } from '../core/log.js';
 import { createApp } from '../server/app.js';
+import { SignInCodes } from '../server/console/sign-in.js';
 import { Asks } from '../server/gateway/asks.js';
 import type { Listener } from '../server/listen.js';
 import { AccessLog } from '../service/access/access-log.js';
@@ -17,6 +18,7 @@ import { openGate } from './gate.js';
 import { logEvents } from './log.js';
 import { privatePaths } from './private-paths.js';
 import { repeat } from './repeat.js';
+import { keepTelemetry } from './telemetry.js';
 import { type Engine, startEngine } from './temporal/engine.js';
 import { keepTrust } from './trust.js';
 
@@ -29,6 +31,8 @@ export interface HostOptions {
   work: boolean;
   /** Where this process serves the API, if it does. */
   listener?: Listener;
+  /** For links that sign someone in to the console. */
+  codes?: SignInCodes;
   log: Log;
 }
 
@@ -47,9 +51,10 @@ export async function startHost(
   trail.journal.subscribe((changes) => logEvents(log, changes));
 
   keepTrust(trail, options.config, log, cleanup);
+  await keepTelemetry(trail, { url: listener?.url, ...options.config }, log, cleanup);
   const temporal = { client, taskQueue: options.taskQueue ?? `ledgerun-${trail.id}`, eager: work };
   const toolbox = new Toolbox(trail);
-  const opened = await openGate({ trail, catalog, toolbox }, log, cleanup);
+  const opened = await openGate({ trail, catalog, toolbox }, log, cleanup, work);
   const stage = { trail, catalog, toolbox, privatePaths: privatePaths(options.store, options.config) };
   const engine = work ? startEngine(stage, opened, temporal, log, cleanup) : undefined;
   const courier = new Courier(trail, { ...temporalCouriers(trail, temporal), ...engine?.couriers }, log);
@@ -58,7 +63,7 @@ export async function startHost(
   const closing = new AbortController();
   const service = { ...stage, scrub: scrubText, access: new AccessLog(trail.journal), closing: closing.signal };
   const asks = listener && new Asks(stage, opened.gate);
-  if (asks) listener.serve(createApp(service, asks, RUNTIME_VERSION, log));
+  if (asks) listener.serve(createApp(service, asks, options.codes ?? new SignInCodes(), RUNTIME_VERSION, log));
   cleanup.add(async () => {
     closing.abort();
     await listener?.close();

@@ -19,8 +19,8 @@ export async function withLab<T>(config: Config, dataFolder: string, work: (lab:
   } finally {
     unlock();
   }
-  // Production's witnesses must not get this store's checkpoints.
-  const own = withJudges({ ...config, checkpoints: undefined, oidc: undefined });
+  // Production's witnesses and approvers must not hear of this store.
+  const own = withJudges({ ...config, checkpoints: undefined, oidc: undefined, webhooks: undefined, url: undefined });
   const lab = await startDev({ config: own, folder, store, port: 0, log: createLog('error') });
   return Promise.race([work(lab), lab.failed]).finally(lab.stop);
 }

@@ -1,5 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { parseArguments } from '../../core/arguments.js';
 import { policyOf } from '../../core/decisions/policy.js';
+import type { Agent } from '../../core/definitions/agent.js';
+import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.js';
 import type { Schema } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { effectOf } from '../../core/definitions/tool-rules.js';
@@ -8,6 +11,7 @@ import { MASKED } from '../../core/masks.js';
 import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
 import type { Played } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
+import { offeredName, prefixOf } from '../channels/mcp/names.js';
 import type { Scene } from '../channels/scene.js';
 import { timely } from '../channels/timely.js';
 import { Notebook } from '../evidence/notebook.js';
@@ -55,13 +59,15 @@ export async function playedCall(
     },
   });
 
-  // A mask need not fit the schema of the value that it hides.
-  const parsed =
-    tool &&
-    (await timely(
-      parseArguments(call.text.includes(MASKED) ? { ...tool, input: anything({}) } : tool, call.text),
-    ).catch(() => undefined));
-  const valid = parsed && 'json' in parsed ? parsed : undefined;
+  const asked = tool && (await timely(argumentsOf(tool, call.text, playback)).catch(() => undefined));
+  const edited =
+    asked &&
+    playback.calls.find(
+      (one) =>
+        one.asked !== undefined &&
+        keyOf({ name: one.name, args: one.asked }) === keyOf({ name: call.name, args: JSON.parse(asked.json) }),
+    );
+  const valid = edited ? { args: asked?.args, json: JSON.stringify(edited.args) } : asked;
   const key = valid && keyOf({ name: call.name, args: JSON.parse(valid.json) });
   // The built-in loop's recorded reply asks for the recorded call. A workflow of one's own may since ask for another.
   const fixed = indexOf(playback)
@@ -85,6 +91,26 @@ export async function playedCall(
   return answer('simulated', valid.json, { result: isQuestion || SIMULATED });
 }
 
+/** A mask need not fit the schema of the value that it hides. All else must. */
+async function argumentsOf(
+  tool: AnyTool,
+  text: string,
+  { calls }: Playback,
+): Promise<{ args: unknown; json: string } | undefined> {
+  const parsed = await parseArguments(tool, text);
+  if (!('problem' in parsed)) return parsed;
+  if (!text.includes(MASKED)) return undefined;
+  const given = JSON.parse(text);
+  const { issues = [] } = await tool.input['~standard'].validate(given);
+  const isMasked = ({ path = [] }: (typeof issues)[number]): boolean =>
+    String(path.reduce((value, part) => value?.[typeof part === 'object' ? part.key : part], given)).includes(MASKED);
+  if (!issues.every(isMasked)) return undefined;
+  // The schema has filled in no default, and the recorded call has those.
+  const recorded = calls.flatMap(({ name, args, asked }) => (name === tool.name ? [asked ?? args] : []));
+  const args = recorded.find((one) => isDeepStrictEqual({ ...(one as object), ...given }, one)) ?? given;
+  return { args, json: JSON.stringify(args) };
+}
+
 export function maySend({ state, agent }: Scene, tool: AnyTool): boolean {
   const live = state.start.data.playback?.live;
   const staysInside =
@@ -106,15 +132,26 @@ export function askingFirst(tool: AnyTool): AnyTool {
   };
 }
 
-/** Stands for a server's tool, so that the server need not be asked. */
-export function offlineTool({ name, description, inputSchema, effect }: RecordedTool): AnyTool {
-  return {
-    name,
-    description,
-    effect,
-    input: anything(inputSchema),
-    run: () => Promise.reject(new Error('It is only recorded.')),
-  };
+/** They stand for its servers' tools, so that no server need be asked. What today's config says of each applies. */
+export function offlineTools(agent: Agent, recorded: RecordedTool[]): AnyTool[] {
+  const servers = (agent.tools ?? []).filter(isMcpServer).map(({ mcp }) => mcp);
+  return recorded.flatMap(({ name, description, inputSchema, effect }) => {
+    const own = (one: McpOptions, names: string[]): string | undefined =>
+      names.find((theirs) => offeredName(one, theirs) === name);
+    const server = servers.find((one) => name.startsWith(prefixOf(one)) && (!one.only || own(one, one.only)));
+    if (!server) return [];
+    const { effect: today = effect, approval } = server.tools?.[own(server, Object.keys(server.tools)) ?? ''] ?? {};
+    return [
+      {
+        name,
+        description,
+        effect: today,
+        approval,
+        input: anything(inputSchema),
+        run: () => Promise.reject(new Error('It is only recorded.')),
+      },
+    ];
+  });
 }
 
 function anything(jsonSchema: Record<string, unknown>): Schema {

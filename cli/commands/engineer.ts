@@ -2,11 +2,13 @@ import { type Command, Option } from 'commander';
 import type { Client, EventView } from '../../client/index.js';
 import { LedgerunError } from '../../core/errors.js';
 import type { AdminEvent } from '../../core/schemas/admin-events.js';
+import type { StatsQuery } from '../../core/schemas/overview.js';
 import type { RunsQuery } from '../../core/schemas/requests.js';
 import { runStatuses } from '../../core/state/run.js';
 import { all, type Common, command, connect, pages, wholeNumber, withReadingOptions } from '../options.js';
 import { eventLine } from '../output/event.js';
 import { type RunTree, runReport, runTable } from '../output/run.js';
+import { statsReport } from '../output/stats.js';
 import { dim, print, say } from '../output/text.js';
 
 const limit = 1000;
@@ -29,6 +31,14 @@ export function addEngineerCommands(program: Command): void {
         return runTable(runs) + (next ? dim(`\nFor more, add: --after ${next}`) : '');
       });
     });
+
+  command(program, 'stats', 'cost, failures, retries and waiting, by agent, tool, model, account and day')
+    .option('--agent <name>')
+    .option('--since <day>', 'from this day on, in UTC')
+    .option('--until <day>', 'before this day')
+    .action(async ({ json, data, ...query }: Common & StatsQuery) =>
+      print({ json }, await connect({ data }).stats(query), statsReport),
+    );
 
   withReadingOptions(command(program, 'show <run>', "draw a run's operations and attempts"))
     .option('--at <step>', 'the exact prompt, budget, approvals and artifacts at that step; also of an export')

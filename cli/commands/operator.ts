@@ -21,9 +21,10 @@ export function addOperatorCommands(program: Command): void {
     withConfig(command(program, 'dev', 'run worker, API and Temporal in one go, with all data in one folder')),
   ).action(async (options: ProcessOptions) => (await processes()).dev(options));
 
-  withConfig(command(program, 'worker', 'run agents, against the Temporal at TEMPORAL_ADDRESS')).action(
-    async (options: ProcessOptions) => (await processes()).worker(options),
-  );
+  withConfig(command(program, 'worker', 'run agents, against the Temporal at TEMPORAL_ADDRESS'))
+    .option('--health-port <port>', 'answer /healthz and /readyz there', wholeNumber)
+    .option('--host <address>', 'where to listen for that', '127.0.0.1')
+    .action(async (options: ProcessOptions) => (await processes()).worker(options));
 
   withPort(withConfig(command(program, 'serve', 'serve the API, against the Temporal at TEMPORAL_ADDRESS')))
     .option('--host <address>', 'where to listen', '127.0.0.1')

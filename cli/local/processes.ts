@@ -1,5 +1,7 @@
+import type { Config } from '../../core/definitions/config.js';
 import { framesOf, LedgerunError } from '../../core/errors.js';
 import type { Log } from '../../core/log.js';
+import { health } from '../../server/health.js';
 import { listen } from '../../server/listen.js';
 import { loadConfig } from '../../worker/config-file.js';
 import { locateStore } from '../../worker/data-folder.js';
@@ -14,6 +16,7 @@ export interface ProcessOptions extends Common {
   config: string;
   port: number;
   host: string;
+  healthPort?: number;
 }
 
 export async function dev(options: ProcessOptions): Promise<void> {
@@ -27,6 +30,7 @@ export async function dev(options: ProcessOptions): Promise<void> {
   await untilStopped(runtime, shared.log, () =>
     print(options, { url, token }, () => {
       const facts = fields({
+        console: runtime.signInLink(),
         api: url,
         token: `in ${folder}/token`,
         temporal: temporalAddress,
@@ -39,7 +43,9 @@ export async function dev(options: ProcessOptions): Promise<void> {
 
 export async function worker(options: ProcessOptions): Promise<void> {
   const shared = await settings(options, 'info');
+  const probes = options.healthPort === undefined ? undefined : await listen(options.host, options.healthPort);
   const runtime = await start({ ...shared, work: true });
+  probes?.serve(health(runtime.service));
   const { taskQueue } = runtime.temporal;
   await untilStopped(runtime, shared.log, () =>
     print(options, { taskQueue }, () => `The worker is ready, on task queue ${taskQueue}.`),
@@ -58,11 +64,20 @@ export async function serve(options: ProcessOptions): Promise<void> {
 async function settings(options: ProcessOptions, logLevel: string): Promise<Omit<RuntimeOptions, 'work'>> {
   return {
     log: createLog(logLevel),
-    config: await loadConfig(options.config),
+    config: { otlp: otlpFromEnv(), ...(await loadConfig(options.config)) },
     store: locateStore(dataFolder(options), { create: true }),
     temporal: temporalFromEnv(),
     taskQueue: process.env.LEDGERUN_TASK_QUEUE || undefined,
   };
+}
+
+function otlpFromEnv(): Config['otlp'] {
+  const { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_HEADERS: headers = '' } = process.env;
+  const pairs = [...headers.matchAll(/([^,=\s]+)\s*=([^,]*)/g)].map(([, name, value = '']) => [
+    name,
+    decodeURIComponent(value.trim()),
+  ]);
+  return url ? { url, headers: Object.fromEntries(pairs) } : undefined;
 }
 
 async function start(options: RuntimeOptions): Promise<Runtime> {

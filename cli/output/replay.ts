@@ -1,8 +1,7 @@
 import type { TrajectoryStep } from '../../core/definitions/criteria.js';
 import { formatMs } from '../../core/format.js';
 import type { Message } from '../../core/schemas/messages.js';
-import type { Pair, RunDiff } from '../../replay/diff.js';
-import type { Moment } from '../../replay/moment.js';
+import type { Moment, Pair, RunDiff } from '../../core/schemas/replay.js';
 import type { Replayed } from '../../replay/replay.js';
 import { brief, count, dim, fields, paint, safe, safeLines, table } from './text.js';
 

@@ -1,9 +1,10 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
+import { count } from '../../core/format.js';
 import { safe, safeLines, UNSAFE } from '../../core/visible.js';
 
 type Style = Parameters<typeof styleText>[0];
 
-export { safe, safeLines };
+export { count, safe, safeLines };
 
 /** Outside text, safe and at most `width` long. */
 export function brief(text: string, width: number): string {
@@ -36,10 +37,6 @@ export function table(rows: string[][], gap = '  '): string {
 /** Labelled lines, without those that have no value. */
 export function fields(entries: Record<string, string | null | undefined | false>): string {
   return table(Object.entries(entries).flatMap(([label, value]) => (value ? [[`  ${dim(label)}`, value]] : [])));
-}
-
-export function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }
 
 export function say(text: string): void {

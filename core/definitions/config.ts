@@ -5,9 +5,10 @@ import type { Credential } from './credential.js';
 import { type Criterion, criteria } from './criteria.js';
 import { type SharedLimits, sharedLimits } from './limits.js';
 import { check, label, uniquelyNamed } from './schema.js';
+import { type TelemetrySettings, telemetrySettings } from './telemetry.js';
 import { type TrustSettings, trustSettings } from './trust.js';
 
-export interface Config extends SharedLimits, TrustSettings {
+export interface Config extends SharedLimits, TrustSettings, TelemetrySettings {
   /** Those that can be launched. A sub-agent need not be among them. */
   agents: Agent[];
   /** The module that exports your agents' own workflows, from the config's folder. */
@@ -31,6 +32,7 @@ const configShape = z.strictObject({
   file: z.string().optional(),
   ...sharedLimits,
   ...trustSettings,
+  ...telemetrySettings,
 });
 
 export function defineConfig(config: Config): Config {

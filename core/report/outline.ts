@@ -165,9 +165,10 @@ function gapItem({ id, why, exception }: Report['gaps'][number]): Item {
   };
 }
 
-function claimItem({ statement, kind, verdict, why, evidence }: Report['claims'][number]): Item {
+function claimItem({ id, statement, kind, verdict, why, evidence }: Report['claims'][number]): Item {
   const cited = evidence.map(({ id, record, why }): [string, string] => ['cites', `${record ?? id ?? GONE}. ${why}`]);
   return {
+    id,
     mark: verdict,
     title: `${kind}: ${statement ?? GONE}`,
     facts: [...cited, ['because', !evidence.some((one) => one.why === why) && why]],

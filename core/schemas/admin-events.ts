@@ -27,6 +27,7 @@ export const adminEvent = z.discriminatedUnion('type', [
   }),
   event('token.revoked', { tokenId: text }),
   event('keys.rotated', { keyId: text, signing: z.boolean() }),
+  event('webhook.abandoned', { name: text, id: text, run: text }),
   event('store.restored', { backupAt: time.nullable(), paused: count }),
   event('content.read', ofRun),
   event('content.revealed', ofRun),

@@ -10,6 +10,8 @@ import { launchRequest } from './requests.js';
 export const recordedCall = z.strictObject({
   name: z.string(),
   args: z.unknown().default({}),
+  /** What was asked for, if an approver changed that to `args`. */
+  asked: z.unknown().optional(),
   result: z.unknown().optional(),
   error: z.string().optional(),
   records: z

@@ -82,6 +82,8 @@ const runEvents = [
         .optional(),
       /** The run whose writes this one reverses. */
       undoes: text.optional(),
+      /** The launcher's, by W3C Trace Context. */
+      traceparent: text.optional(),
       /** Set for a fork or an evaluation: the run that it comes from, the step, and which calls may really be sent. */
       playback: z
         .strictObject({ of: text.optional(), at: text.optional(), live: z.enum(['reads', 'all']).optional() })

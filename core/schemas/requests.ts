@@ -97,6 +97,10 @@ export const runsQuery = z.strictObject({
   subject: label.optional(),
   /** The descendants of this run. */
   under: label.optional(),
+  /** Only those that wait to be resumed. */
+  paused: z.stringbool().optional(),
+  /** Those behind a figure of the overview, as in `failures:tool:pay`. */
+  used: z.string().max(500).optional(),
   /** Started at or after. */
   since: date.optional(),
   /** Started before. */
@@ -112,7 +116,7 @@ export const approvalsQuery = z.strictObject({
 });
 
 export const writesQuery = z.strictObject({ status: z.enum(operationStatuses).optional(), ...page });
-export const operationsQuery = z.strictObject({ ...page, limit: limit(200) });
+export const operationsQuery = z.strictObject({ id: label.optional(), ...page, limit: limit(200) });
 export const eventsQuery = z.strictObject({
   after: z.coerce
     .number<number>()

@@ -107,6 +107,7 @@ function operationOf(run: RunState, event: { data: { operationId: string } }): O
 
 function move(run: RunState, operation: Operation, status: Operation['status'], change?: Partial<Operation>): void {
   Object.assign(operation, change, { status });
+  if (isResolved(operation)) operation.closedAt ??= run.updatedAt;
   // A late result can resolve an operation whose retry is still out. That call has yet to be closed.
   if (isResolved(operation) && operation.calls.every((call) => call.finished)) run.unresolved.delete(operation);
 }

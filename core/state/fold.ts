@@ -29,6 +29,7 @@ export function begin(start: EventOf<'run.started'>, hash: string): RunState {
       decisions: [],
       task: start.data.tasks?.[0]?.name,
     },
+    pauses: new Map(),
     streaks: new Map(),
     echoes: new Set(),
     messages: [],
@@ -97,6 +98,7 @@ function applyToRun(run: RunState, event: JournalEvent): void {
       run.pause = event;
       break;
     case 'run.resumed':
+      if (run.pause) run.pauses.set(event.seq, Date.parse(run.pause.time));
       run.pause = undefined;
       run.budget = event.data.budget;
       break;

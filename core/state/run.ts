@@ -56,6 +56,7 @@ export interface Operation extends OperationFacts {
   /** Of its first event. */
   seq: number;
   openedAt: number;
+  closedAt?: number;
   /** The task that the run was at. */
   task?: string;
   records?: RecordEvent[];
@@ -157,6 +158,8 @@ export interface RunState {
   /** The run's own, without its children's. `unpriced` counts the calls that `nanoUsd` leaves out. */
   usage: Amounts & TokenUsage & { calls: number; unpriced: number };
   pause?: EventOf<'budget.reached' | 'breaker.tripped' | 'journal.diverged' | 'gaps.blocked' | 'run.restored'>;
+  /** When each pause began, by the number of the event that ended it. */
+  pauses: Map<number, number>;
   /** By echo. */
   streaks: Map<string, Streak>;
   echoes: Set<string>;

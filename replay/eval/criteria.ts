@@ -119,7 +119,8 @@ export function writesOf(trajectory: Trajectory): TrajectoryStep[] {
 export function needlessOf({ steps }: Trajectory): TrajectoryStep[] {
   const seen = new Set<string>();
   return steps.filter((step, index) => {
-    if (step.kind === 'model' && steps[index + 1]?.kind === 'model') seen.clear();
+    const next = steps[index + 1];
+    if (step.kind === 'model' && next?.kind === 'model' && next.agent === step.agent) seen.clear();
     if (step.kind === 'model' || OWN_WORDS.includes(step.name)) return false;
     const key = textOfValue([step.agent, step.name, step.args, step.result, step.error]);
     const isRepeat = seen.has(key);

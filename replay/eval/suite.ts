@@ -119,11 +119,16 @@ async function runTrial(
       ? new LedgerunError(error.code, `The case ${JSON.stringify(name)} cannot be run. ${error.message}`)
       : error;
   });
-  const trajectory = trajectoryOf(recording.masked());
+  const trajectory = trajectoryOf(recording);
+  const mask = <T>(value: T): T => JSON.parse(recording.mask(JSON.stringify(value)));
   const results: Result[] = [
     ...judge(trajectory, expect).map((result) => ({ ...result, version: BUILT_IN_VERSION, by: 'rule' as const })),
-    ...(await Promise.all(criteria.map((criterion) => applyCriterion(service, criterion, trajectory, one)))),
-  ];
+    ...(await Promise.all(
+      criteria.map((criterion) =>
+        applyCriterion(service, criterion, 'model' in criterion ? mask(trajectory) : trajectory, one),
+      ),
+    )),
+  ].map((result) => ({ ...result, reason: mask(result.reason) }));
   const { runId, usage, artifacts } = trajectory;
   const common = {
     dataSet,

@@ -27,7 +27,10 @@ export const runRoutes: Route[] = [
     response: views.runView,
     status: 201,
     handle: (context, { body, header }) =>
-      launch(context, body, header('idempotency-key')?.replace(/^"(.*)"$/, '$1') || undefined),
+      launch(context, body, {
+        idempotencyKey: header('idempotency-key')?.replace(/^"(.*)"$/, '$1') || undefined,
+        traceparent: header('traceparent'),
+      }),
   }),
   route({
     method: 'get',

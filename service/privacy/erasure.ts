@@ -7,7 +7,7 @@ import { summarize } from '../../core/state/summary.js';
 import { blockOn, erase } from '../../trail/acts/erase.js';
 import { actorOf } from '../../trail/identities.js';
 import { recordAdmin } from '../../trail/journal/admin-chain.js';
-import { subjectTag, underTag, undoesTag } from '../../trail/journal/projections.js';
+import { forksTag, subjectTag, underTag, undoesTag } from '../../trail/journal/projections.js';
 import { slices } from '../../trail/store/database.js';
 import { accessOf } from '../access/access-log.js';
 import { type Context, readRun, scopeOf, writeRun } from '../context.js';
@@ -76,7 +76,8 @@ async function runsOf(
   }
   await readRun(context, run, () => {});
   const ids = [run, ...(await trail.queries.withTag(scope, underTag(run)))];
-  for (const id of ids) ids.push(...(await trail.queries.withTag(scope, undoesTag(id))));
+  for (const id of ids)
+    for (const tag of [undoesTag(id), forksTag(id)]) ids.push(...(await trail.queries.withTag(scope, tag)));
   return { ids };
 }
 

@@ -1,5 +1,9 @@
+import { sensitive } from 'ledgerun';
 import { assertRun, judge, scriptedModel } from 'ledgerun/testing';
 import { expect } from 'vitest';
+import { z } from 'zod';
+import { caseOf } from '../../replay/eval/cases.js';
+import { fromStore } from '../../replay/sources.js';
 import { call, claim, tool } from '../support/evidence.js';
 import { agent, test } from '../support/runtime.js';
 
@@ -113,4 +117,40 @@ test("a suite applies a team's own criteria and a model's, compares with a basel
     { regressed: true, reason: expect.stringContaining('could not be applied') },
   ]);
   await expect(runtime.evaluate([{ ...one, criteria: [] }])).rejects.toThrow(/could not fail/);
+});
+
+test('criteria see real values and refused calls, and a case keeps an edit and a default behind a mask', async ({
+  start,
+}) => {
+  const input = z.object({
+    iban: sensitive(z.string().regex(/^DE/)),
+    usd: z.number().max(100),
+    currency: z.string().default('EUR'),
+  });
+  const IBAN = 'DE02120300000000202051';
+  const send = tool('send', () => 'Sent.', { input, effect: 'irreversible', approval: 'call' });
+  const script = [
+    ({ input: iban }) => [call('send', { iban, usd: 100 }), call('send', { iban, usd: 999 }), call('drop')],
+    'Done.',
+  ];
+  const runtime = await start(agent(send, script));
+  const { id } = await runtime.run('agent', IBAN);
+  const [{ id: request, digest }] = await runtime.pending(id);
+  await runtime.client.approvals.approve(request, { digest, args: { iban: IBAN, usd: 20 } });
+  await runtime.ended(id);
+
+  const made = await caseOf((await fromStore(runtime.trail, id)).masked(), 'made');
+  const forbids = (name, pattern) => ({ name, agent: 'agent', input: IBAN, expect: { forbidden: [pattern] } });
+  const cases = [
+    { ...made, expect: { writes: made.expect.writes } },
+    forbids('iban', { name: 'send', args: { iban: IBAN } }),
+    forbids('refused', { name: 'send', args: { usd: 999 } }),
+    forbids('made up', { name: 'drop' }),
+  ];
+  const { scores } = await runtime.evaluate(cases);
+  expect([made.expect.writes[0].args, scores.map(({ rate }) => rate)]).toEqual([
+    { iban: '[masked]', usd: 20, currency: 'EUR' },
+    [1, 0, 0, 0],
+  ]);
+  expect(JSON.stringify(scores)).not.toContain(IBAN);
 });

@@ -1,6 +1,7 @@
-import { defineAgent, mcpTools } from 'ledgerun';
+import { defineAgent, mcpTools, sensitive } from 'ledgerun';
 import { assertRun } from 'ledgerun/testing';
 import { expect } from 'vitest';
+import { z } from 'zod';
 import { diffRuns } from '../../replay/diff.js';
 import { call, citing, claim, setter, tool } from '../support/evidence.js';
 import { startMcpServer } from '../support/mcp-server.js';
@@ -125,4 +126,18 @@ test("a workflow of one's own forks across its sub-agents and questions", async 
   ]);
   expect(calls(late)).toEqual(['child recorded succeeded', '(approval) recorded succeeded', 'pay recorded succeeded']);
   expect([early.output, late.output, sent]).toEqual([output, output, [9, 1]]);
+});
+
+test('a fork masks what a sub-agent marked, though that is not run again', async ({ start }) => {
+  const look = tool('look', () => ({ pin: 'MARKER-1' }), { output: z.object({ pin: sensitive(z.string()) }) });
+  const runtime = await start(
+    agent([], [call('child', { task: 'Look.' }), report], {
+      agents: [agent(look, [call('look'), report], { name: 'child' })],
+    }),
+  );
+  const { runId, output } = await runtime.fork((await runtime.run('agent', 'Go.')).id, { at: '2' });
+  expect([output, (await runtime.client.runs.get(runId)).output]).toEqual([
+    expect.stringContaining('MARKER-1'),
+    expect.stringContaining('[masked]'),
+  ]);
 });

@@ -12,9 +12,11 @@ export async function startIssuer(defer) {
   const { privateKey } = await generateKeyPair('RS256', { extractable: true });
   const client = {
     token_endpoint_auth_method: 'none',
-    grant_types: ['urn:ietf:params:oauth:grant-type:device_code'],
-    response_types: [],
-    redirect_uris: [],
+    grant_types: ['urn:ietf:params:oauth:grant-type:device_code', 'authorization_code'],
+    // A native client may come back on any port of loopback.
+    application_type: 'native',
+    response_types: ['code'],
+    redirect_uris: ['http://127.0.0.1/'],
   };
   const provider = new Provider(issuer, {
     clients: [{ client_id: 'ledgerun', ...client }],

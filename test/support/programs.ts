@@ -10,6 +10,11 @@ const onPath = (name) => which.sync(name, { nothrow: true });
 export const programs = {
   sshd: find(onPath('sshd'), '/usr/sbin/sshd'),
   'a sandbox': find(onPath('bwrap'), '/usr/bin/sandbox-exec'),
+  Chromium: find(onPath('chromium'), onPath('google-chrome')),
+  Jaeger: find(
+    onPath('jaeger-all-in-one'),
+    join(envPaths('ledgerun', { suffix: '' }).cache, 'jaeger/bin/jaeger-all-in-one'),
+  ),
   'Node 22': find(
     Number.parseInt(process.versions.node, 10) >= 22 && process.execPath,
     join(envPaths('ledgerun', { suffix: '' }).cache, 'node-22/bin/node'),

@@ -32,10 +32,18 @@ const ALLOWED = {
     'get /runs/:id/stream',
     'get /runs/:id/operations',
     'get /writes',
+    'get /runs/:id/timeline',
   ],
-  [`launcher finance ${VIEWERS}`]: ['get /approvals', 'get /approvals/:id'],
-  [VIEWERS]: ['get /who', 'get /calls'],
-  'launcher reader revealer': ['get /runs/:id/content/:digest', 'get /runs/:id/report', 'get /runs/:id/provenance'],
+  [`launcher finance ${VIEWERS}`]: ['get /status', 'get /approvals', 'get /approvals/:id'],
+  [VIEWERS]: ['get /stats', 'get /metrics', 'get /who', 'get /calls'],
+  'launcher reader revealer': [
+    'get /runs/:id/content/:digest',
+    'get /runs/:id/report',
+    'get /runs/:id/provenance',
+    'get /runs/:id/moment',
+    'get /runs/:id/diff',
+    'post /runs/:id/forks',
+  ],
   'reader revealer': ['post /codec/decode'],
   'launcher approver': ['post /runs/:id/revoke'],
   'approver budget': ['post /runs/:id/resume'],
@@ -102,6 +110,7 @@ onBothStores('a run', (database) => {
     const [{ data }] = await runtime.events(id, 'call.prepared');
     const ids = { runs: id, approvals: approval.id, operations: approval.operationId };
     const bodies = {
+      forks: { at: '1' },
       messages: { text: 'Hi.' },
       approve: { digest: approval.digest },
       exceptions: { for: 'gap', reason: 'Fine.' },
@@ -111,7 +120,12 @@ onBothStores('a run', (database) => {
       revocations: { agent: 'agent' },
       erasures: { subject: 'customer' },
     };
-    const queries = { who: `?id=${data.callId}`, holdings: '?subject=customer' };
+    const queries = {
+      moment: '?step=1',
+      diff: `?with=${id}`,
+      who: `?id=${data.callId}`,
+      holdings: '?subject=customer',
+    };
     for (const fields of [
       { tenant: 'other', roles: ['admin'] },
       { purposes: ['support'], roles: ['admin'] },

@@ -25,8 +25,8 @@ export function definedBy({ agent, versions, tools }: Listed) {
 }
 
 export function inheritedFrom({ runId, data }: RunState['start']) {
-  const { labels, subjects, purpose, workSuppliedBy } = data;
-  return { labels, subjects, purpose, workSuppliedBy, ancestors: [runId, ...data.ancestors] };
+  const { labels, subjects, purpose, workSuppliedBy, traceparent } = data;
+  return { traceparent, labels, subjects, purpose, workSuppliedBy, ancestors: [runId, ...data.ancestors] };
 }
 
 export function plannedTasks(digest: TenantDigest, tasks: Task[] | undefined): DataOf<'run.started'>['tasks'] {

@@ -8,6 +8,8 @@ import { callRows } from './project-calls.js';
 export const labelTag = (keyAndValue: string): string => `label:${keyAndValue}`;
 export const underTag = (ancestor: string): string => `under:${ancestor}`;
 export const undoesTag = (runId: string): string => `undoes:${runId}`;
+export const forksTag = (runId: string): string => `forks:${runId}`;
+export const usedTag = (figure: string): string => `used:${figure}`;
 export const subjectTag = (digest: string): string => `subject:${digest}`;
 
 /** While a run only reads, its row is renewed no more often than this. Its status is never behind. */
@@ -25,8 +27,8 @@ export async function project(connection: Connection, events: Change[]): Promise
   const [open, ended] = [false, true].map((hasEnded) =>
     [...runs].filter(({ end }) => Boolean(end) === hasEnded).map(runRow),
   ) as [Tables['runs'][], Tables['runs'][]];
-  await insert(connection, 'runs', open, ['status', 'seq', 'hash', 'summary']);
-  await insert(connection, 'runs', ended, ['status', 'seq', 'hash', 'summary', 'ended_at', 'erased']);
+  await insert(connection, 'runs', open, ['paused', 'status', 'seq', 'hash', 'summary']);
+  await insert(connection, 'runs', ended, ['paused', 'status', 'seq', 'hash', 'summary', 'ended_at', 'erased']);
   await insert(connection, 'run_tags', run_tags);
   await insert(connection, 'approvals', approvals, ['status']);
   await insert(connection, 'writes', writes, ['status', 'fingerprint', 'rank']);
@@ -78,6 +80,7 @@ function tagsOf({ start: { data } }: RunState): string[] {
     ...labels,
     ...data.subjects.map(subjectTag),
     ...data.ancestors.map(underTag),
+    ...(data.playback?.of ? [forksTag(data.playback.of)] : []),
     ...(data.undoes ? [undoesTag(data.undoes)] : []),
   ];
 }
@@ -112,5 +115,6 @@ export function runRow(run: RunState): Tables['runs'] {
     via: run.start.actor.via ?? null,
     ended_at: summary.endedAt ? Date.parse(summary.endedAt) : null,
     erased: run.erased.size,
+    paused: Number(run.pause !== undefined && !run.end),
   };
 }

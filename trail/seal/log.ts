@@ -21,6 +21,8 @@ export class MerkleLog {
   readonly origin: string;
   /** The largest that this process has seen. A log that is smaller has been rolled back, and must not be signed. */
   private size = 0;
+  /** When this process last left nothing to seal. */
+  caughtUpAt = Date.now();
 
   constructor(
     private readonly database: Database,
@@ -45,6 +47,7 @@ export class MerkleLog {
       refused.push(...broken);
       if (marks < MARKS_AT_ONCE) more = undefined;
     }
+    this.caughtUpAt = Date.now();
     return refused;
   }
 

@@ -48,7 +48,10 @@ export interface Tables {
     ended_at: number | null;
     /** How many classes of its content are. */
     erased: number;
+    paused: number;
   };
+  /** A day's sums, which follow the sealed journal. */
+  stats: Record<'tenant' | 'day' | 'purpose' | 'agent' | 'tool' | 'model' | 'account', string>;
   run_tags: { tenant: string; tag: string; run_id: string };
   /** Calls, and the requests of `ctx.fetch`. An `id` here is theirs without its prefix, so that all sort by time. */
   calls: {

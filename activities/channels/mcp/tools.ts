@@ -6,8 +6,8 @@ import type { McpOptions, McpToolRules } from '../../../core/definitions/mcp-too
 import type { Schema } from '../../../core/definitions/schema.js';
 import type { AnyTool } from '../../../core/definitions/tool.js';
 import { sha256 } from '../../../trail/keys/crypto.js';
+import { offeredName } from './names.js';
 
-const NAME_CHARS = 64;
 const made = new WeakMap<McpOptions, LRUCache<string, AnyTool>>();
 
 /** Of all that a model, an approver or a rule goes by. */
@@ -24,13 +24,11 @@ export function adopt(options: McpOptions, listed: McpTool, isNew: (digest: stri
   const known = tools.get(key);
   if (known) return known;
 
-  const { name: server, credential, timeout, trusted, prefix = `${server}_` } = options;
+  const { name: server, credential, timeout, trusted } = options;
   const own = Object.hasOwn(options.tools ?? {}, listed.name) ? options.tools?.[listed.name] : undefined;
   const rules = isNew(digest) ? strictest(own) : { ...(trusted && annotated(listed)), ...own };
-  const name = prefix + listed.name;
-  const fits = /^[\w-]+$/.test(name) && name.length <= NAME_CHARS;
   const tool: AnyTool = {
-    name: fits ? name : `${name.replace(/[^\w-]/g, '_').slice(0, NAME_CHARS - 7)}_${sha256(name).slice(0, 6)}`,
+    name: offeredName(options, listed.name),
     description: listed.description ?? '',
     input: schemaOf(listed),
     ...{ credential, timeout, ...rules },

@@ -8,12 +8,19 @@ import { withLab } from '../../../worker/lab.js';
 import { ask } from '../../ask.js';
 import { dataFolder } from '../../options.js';
 import { diffReport } from '../../output/replay.js';
-import { dim, note, print } from '../../output/text.js';
+import { dim, note, paint, print } from '../../output/text.js';
 import { configToTry, type ForkArguments } from './options.js';
 import { Shelf } from './shelf.js';
 
 export async function forkRun(source: string, options: ForkArguments): Promise<void> {
-  const original = await Shelf.use(options, (shelf) => shelf.shown(source));
+  const original = await Shelf.use(options, (shelf) => shelf.get(source));
+  if (original.tree.some(({ isMasked }) => isMasked))
+    note(
+      paint(
+        'yellow',
+        'Some of the run is masked, and rules and schemas will see the mask. To avoid that, use --reveal.',
+      ),
+    );
   const { at, result, input } = options;
   const live = options.live ? 'all' : options.liveReads ? 'reads' : undefined;
   const plan = await planFork(original, { at, result, input, live });
@@ -34,5 +41,5 @@ export async function forkRun(source: string, options: ForkArguments): Promise<v
   });
   const trajectory = trajectoryOf(options.reveal ? fork : fork.masked());
   process.exitCode = Number(trajectory.status !== 'completed');
-  print(options, { id: trajectory.runId, ...diffRuns(trajectoryOf(original), trajectory) }, diffReport);
+  print(options, { id: trajectory.runId, ...diffRuns(trajectoryOf(original.masked()), trajectory) }, diffReport);
 }

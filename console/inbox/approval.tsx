@@ -1,0 +1,156 @@
+import { type JSX, useState } from 'react';
+import type { ApprovalView } from '../../client/index.js';
+import { formatUsd } from '../../core/format.js';
+import { Facts, Field, Notice, Problem, RunLink, Text } from '../parts/basics.js';
+import { Ask, Reason } from '../parts/dialog.js';
+import { Revoke } from '../parts/revoke.js';
+import { Value } from '../parts/value.js';
+import { useAct, useSession } from '../session.js';
+import { Card, spending } from './card.js';
+
+export function ApprovalCard({ approval: given, stale }: { approval: ApprovalView; stale?: string }): JSX.Element {
+  const { client, revealing } = useSession();
+  const [approval, setApproval] = useState(given);
+  const [done, setDone] = useState<string>();
+  const { act, isBusy, error } = useAct();
+  const { id, digest, args, effect, masked, quorum, roles, approvedBy, earlier, spent, usd } = approval;
+  const disabled = isBusy || Boolean(done ?? stale);
+  const approve = async (more?: { args: unknown; reason?: string }): Promise<void> => {
+    const { status } = await client.approvals.approve(id, { digest, ...more });
+    setDone(status === 'pending' ? 'You approved. Others must too.' : more ? 'You edited it' : 'You approved');
+  };
+  const fields = Object.entries(typeof args === 'object' && args ? args : {});
+  const edited = (field: (name: string) => string | undefined): object =>
+    Object.fromEntries(fields.map(([name, old]) => [name, editedValue(name, old, field(`arg ${name}`) ?? '')]));
+  const actions = (
+    <>
+      <button type="button" className="primary" disabled={disabled} onClick={() => act(() => approve())}>
+        Approve
+      </button>
+      <Ask
+        label="Deny"
+        title="Deny this request?"
+        confirm="Deny"
+        tone="danger"
+        disabled={disabled}
+        onSubmit={(field) =>
+          client.approvals.deny(id, { digest, reason: field('reason') }).then(() => setDone('You denied'))
+        }
+      >
+        <Reason label="What the agent should know" />
+      </Ask>
+      {fields.length > 0 && (
+        <Ask
+          label="Edit"
+          title="Approve with other values"
+          confirm="Approve these"
+          disabled={disabled || masked}
+          onSubmit={(field) => approve({ args: edited(field), reason: field('reason') })}
+        >
+          {fields.map(([name, value]) => (
+            <Field key={name} label={name}>
+              <Input name={`arg ${name}`} value={value} />
+            </Field>
+          ))}
+          <Reason />
+        </Ask>
+      )}
+      {masked && (
+        <button
+          type="button"
+          disabled={disabled}
+          onClick={() => act(async () => setApproval(await revealing.approvals.get(id)))}
+        >
+          Reveal masked values
+        </button>
+      )}
+      <Revoke id={approval.rootId} disabled={disabled} onDone={() => setDone('You revoked the run')} />
+    </>
+  );
+  return (
+    <Card
+      kind={`approval · ${effect}`}
+      tone={effect === 'irreversible' ? 'bad' : 'open'}
+      title={approval.summary}
+      runId={approval.runId}
+      asker={approval}
+      state={done ?? stale}
+      actions={actions}
+    >
+      <p className="soft">
+        <Text>{approval.description}</Text>
+      </p>
+      {approval.askedAgain && <Notice>{approval.askedAgain}</Notice>}
+      {earlier && (
+        <Notice tone="bad">
+          The same write has succeeded before, in <RunLink id={earlier.runId} />.
+        </Notice>
+      )}
+      {approval.missingEvidence.map((line) => (
+        <Notice key={line}>
+          Missing evidence: <Text>{line}</Text>
+        </Notice>
+      ))}
+      {approval.exceptions.map((line) => (
+        <Notice key={line}>
+          Exception: <Text>{line}</Text>
+        </Notice>
+      ))}
+      {fields.length > 0 && (
+        <div className="well">
+          <Value of={args} />
+        </div>
+      )}
+      {approval.preview !== null && (
+        <>
+          <h3>What will change</h3>
+          <Value of={approval.preview} />
+        </>
+      )}
+      <Facts
+        of={[
+          ['Your yes covers', approval.covers],
+          ['Way back', approval.wayBack],
+          ['Account', approval.externalPrincipal ?? 'The tool names none.'],
+          [
+            'Cost',
+            `${usd ? `${formatUsd(usd * 1e9)} for this call` : 'The call has no price'}${spent ? `. So far: ${spending(spent)}` : ''}.`,
+          ],
+          [
+            'Needs',
+            (quorum > 1 || roles.length > 0) &&
+              `${quorum} of ${roles.join(' or ') || 'the approvers'}${approvedBy.length > 0 ? `; so far ${approvedBy.map(({ name }) => name).join(', ')}` : ''}`,
+          ],
+          ['Expires', new Date(approval.expiresAt).toLocaleString()],
+        ]}
+      />
+      <Problem error={error} />
+    </Card>
+  );
+}
+
+function Input({ name, value }: { name: string; value: unknown }): JSX.Element {
+  if (typeof value === 'number') return <input name={name} type="number" step="any" required defaultValue={value} />;
+  if (typeof value === 'boolean')
+    return (
+      <select name={name} defaultValue={String(value)}>
+        <option value="true">yes</option>
+        <option value="false">no</option>
+      </select>
+    );
+  const text = shownAs(value);
+  return <textarea name={name} rows={Math.min(10, text.split('\n').length)} defaultValue={text} />;
+}
+
+const shownAs = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
+
+/** A form changes line ends, which must not count as an edit. */
+function editedValue(name: string, old: unknown, text: string): unknown {
+  const plain = (one: string): string => one.replace(/\r\n?/g, '\n');
+  if (plain(text) === plain(shownAs(old))) return old;
+  try {
+    return typeof old === 'string' ? plain(text) : typeof old === 'number' ? Number(text) : JSON.parse(text);
+  } catch {
+    throw new Error(`${name} must keep its form: brackets, commas and quotes as they were.`);
+  }
+}

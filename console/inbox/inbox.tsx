@@ -1,0 +1,98 @@
+import { type JSX, useEffect, useState } from 'react';
+import type { ApprovalView, Client, OperationView, RunView } from '../../client/index.js';
+import { Empty, When } from '../parts/basics.js';
+import { to } from '../place.js';
+import { useLoaded, useSession } from '../session.js';
+import { ApprovalCard } from './approval.js';
+import { PauseCard, UnknownCard } from './others.js';
+
+type Item = { id: string; version: string } & (
+  | { approval: ApprovalView }
+  | { write: OperationView; run: RunView }
+  | { paused: RunView }
+);
+
+const PAGE = 50;
+
+async function itemsOf(client: Client, seesRuns: boolean, run?: string): Promise<{ items: Item[]; hasMore: boolean }> {
+  const [approvals, writes, paused] = await Promise.all([
+    client.approvals.list({ status: 'pending', run, limit: PAGE }),
+    seesRuns ? client.writes.list({ status: 'unknown', limit: run ? 1000 : PAGE }) : undefined,
+    seesRuns ? client.runs.list({ paused: true, limit: run ? 1000 : PAGE }) : undefined,
+  ]);
+  const concerns = (id: string): boolean => !run || id === run;
+  const items = await Promise.all<Item>([
+    ...approvals.approvals.map((approval) => ({
+      id: approval.id,
+      version: JSON.stringify([approval.missingEvidence, approval.exceptions]),
+      approval,
+    })),
+    ...(writes?.operations ?? [])
+      .filter(({ runId }) => concerns(runId))
+      .map(async (write) => ({
+        id: write.id,
+        version: JSON.stringify(write.reconcile),
+        write,
+        run: await client.runs.get(write.runId),
+      })),
+    ...(paused?.runs ?? [])
+      .filter(({ id }) => concerns(id))
+      .map(async ({ id }) => {
+        const one = await client.runs.get(id);
+        return { id: `${id} ${one.pause}`, version: '', paused: one };
+      }),
+  ]);
+  return { items, hasMore: Boolean(approvals.next ?? writes?.next ?? paused?.next) };
+}
+
+/** A card never changes size or place by itself. A new one joins at the end, and one that is gone or changed is only disabled. */
+export function Inbox({ run }: { run?: string }): JSX.Element {
+  const { client, may } = useSession();
+  const loaded = useLoaded('inbox', () => itemsOf(client, may('viewer') || may('launcher'), run), { everyMs: 2000 });
+  const [shown, setShown] = useState<Item[]>([]);
+  const now = loaded.value?.items;
+  useEffect(
+    () => setShown((before) => [...before, ...(now ?? []).filter(({ id }) => !before.some((one) => one.id === id))]),
+    [now],
+  );
+  const staleness = ({ id, version }: Item): string | undefined => {
+    const current = now?.find((one) => one.id === id);
+    return !current ? 'No longer waiting' : current.version === version ? undefined : 'Changed: refresh the list';
+  };
+  return (
+    <div className="narrow">
+      <div className="title">
+        <h1>Inbox</h1>
+        <span className="soft">
+          {now && `${now.length}${loaded.value?.hasMore ? '+' : ''} waiting`}
+          {run && (
+            <>
+              {' '}
+              for one run · <a href={to('inbox')}>all</a>
+            </>
+          )}
+        </span>
+        <button type="button" disabled={!shown.some(staleness)} onClick={() => setShown(now ?? [])}>
+          Refresh list
+        </button>
+      </div>
+      <When loaded={loaded}>
+        {({ items }) =>
+          shown.length + items.length === 0 ? (
+            <Empty title="Nothing waits for you.">Approvals, unknown outcomes and paused runs show up here.</Empty>
+          ) : (
+            shown.map((item) => {
+              const [key, stale] = [item.id + item.version, staleness(item)];
+              if ('approval' in item) return <ApprovalCard key={key} approval={item.approval} stale={stale} />;
+              return 'write' in item ? (
+                <UnknownCard key={key} write={item.write} run={item.run} stale={stale} />
+              ) : (
+                <PauseCard key={key} run={item.paused} stale={stale} />
+              );
+            })
+          )
+        }
+      </When>
+    </div>
+  );
+}

@@ -1,0 +1,96 @@
+import type { JSX, ReactNode } from 'react';
+import { formatMs } from '../../core/format.js';
+import { toneOf } from '../../core/report/outline.js';
+import { safeLines } from '../../core/visible.js';
+import { to } from '../place.js';
+import type { Loaded } from '../session.js';
+
+export const words = (name: string): string => name.replaceAll('_', ' ');
+export const ago = (time: string): string =>
+  `${formatMs(Math.max(1000, Math.round((Date.now() - Date.parse(time)) / 1000) * 1000))} ago`;
+
+/** Outside text, with every invisible or direction-changing character shown. */
+export function Text({ children }: { children: string | null | undefined }): JSX.Element {
+  return <bdi className="text">{safeLines(children ?? '')}</bdi>;
+}
+
+export function Mark({ children, tone = toneOf(children) }: { children: string; tone?: string }): JSX.Element {
+  return <span className={`mark ${tone}`}>{words(children)}</span>;
+}
+
+export function Notice({ children, tone = 'open' }: { children: ReactNode; tone?: 'open' | 'bad' }): JSX.Element {
+  return (
+    <p className={`notice ${tone}`} role="status">
+      {children}
+    </p>
+  );
+}
+
+export function Problem({ error }: { error?: Error }): JSX.Element | null {
+  return error ? (
+    <p className="notice bad" role="alert">
+      <Text>{error.message}</Text>
+    </p>
+  ) : null;
+}
+
+export function Empty({ title, children }: { title: string; children?: ReactNode }): JSX.Element {
+  return (
+    <div className="empty">
+      <strong>{title}</strong>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+export function When<T>({ loaded, children }: { loaded: Loaded<T>; children(value: T): ReactNode }): ReactNode {
+  if (loaded.value !== undefined) return children(loaded.value);
+  if (!loaded.error)
+    return (
+      <p className="empty" role="status">
+        Loading…
+      </p>
+    );
+  return (
+    <div>
+      <Problem error={loaded.error} />
+      <button type="button" onClick={loaded.reload}>
+        Try again
+      </button>
+    </div>
+  );
+}
+
+export function Field({ label, children }: { label: string; children: ReactNode }): JSX.Element {
+  return (
+    // biome-ignore lint/a11y/noLabelWithoutControl: the control is among the children
+    <label className="field">
+      <span>{label}</span>
+      {children}
+    </label>
+  );
+}
+
+/** Labelled values, without those that are empty. */
+export function Facts({ of }: { of: [label: string, value: ReactNode][] }): JSX.Element {
+  return (
+    <dl className="facts">
+      {of.map(([label, value], index) =>
+        value ? (
+          <div key={String(index)}>
+            <dt>{label}</dt>
+            <dd>{typeof value === 'string' ? <Text>{value}</Text> : value}</dd>
+          </div>
+        ) : null,
+      )}
+    </dl>
+  );
+}
+
+export function RunLink({ id }: { id: string }): JSX.Element {
+  return (
+    <a className="id" href={to(`runs/${id}`)}>
+      {id}
+    </a>
+  );
+}

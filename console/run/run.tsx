@@ -1,0 +1,172 @@
+import type { JSX } from 'react';
+import type { RunView } from '../../client/index.js';
+import { count, formatMs, formatUsd } from '../../core/format.js';
+import type { Timeline } from '../../core/schemas/overview.js';
+import { ago, Mark, Notice, Problem, RunLink, Text, When } from '../parts/basics.js';
+import { to } from '../place.js';
+import { RunMarks } from '../runs.js';
+import { useLoaded, useSession } from '../session.js';
+import { RunActions } from './actions.js';
+import { Compare } from './compare.js';
+import { Conversation } from './conversation.js';
+import { Evaluations, Events } from './events.js';
+import { Provenance } from './provenance.js';
+import { Changes, ReportTab } from './report.js';
+import { Waterfall } from './waterfall.js';
+
+const TABS = ['timeline', 'conversation', 'report', 'changes', 'provenance', 'evaluations', 'events', 'compare'];
+
+export function RunPage({ id, tab }: { id: string; tab: string }): JSX.Element {
+  const { client } = useSession();
+  const loaded = useLoaded(id, () => client.runs.get(id), { everyMs: 1000 });
+  // A sub-agent's steps show in what the tree has spent.
+  const version = loaded.value && `${loaded.value.seq} ${JSON.stringify(loaded.value.spent)}`;
+  const timeline = useLoaded(id, () => client.runs.timeline(id), { key: version, everyMs: 5000 });
+  const tabOf = (run: RunView): JSX.Element | undefined =>
+    ({
+      timeline: <When loaded={timeline}>{({ rows }) => <Waterfall run={run} rows={rows} />}</When>,
+      conversation: <When loaded={timeline}>{({ rows }) => <Conversation run={run} rows={rows} />}</When>,
+      report: <ReportTab id={id} version={version} />,
+      changes: <Changes id={id} version={version} />,
+      provenance: <Provenance id={id} version={version} />,
+      evaluations: <Evaluations run={run} />,
+      events: <Events run={run} />,
+      compare: <Compare run={run} />,
+    })[tab];
+  return (
+    <When loaded={loaded}>
+      {(run) => (
+        <>
+          <div className="title">
+            <h1>{run.agent}</h1>
+            <span className="marks">
+              <RunMarks run={run} />
+              <Trust run={run} timeline={timeline.value} />
+            </span>
+            <RunActions run={run} onDone={loaded.reload} />
+          </div>
+          <p className="soft">
+            <span className="id">{id}</span> · started {ago(run.startedAt)} by <Text>{run.initiator.name}</Text>
+            {run.work && (
+              <>
+                {' '}
+                · for{' '}
+                <a href={to('runs', { work: run.work })}>
+                  <Text>{run.work}</Text>
+                </a>
+              </>
+            )}
+            {run.parentId && (
+              <>
+                {' '}
+                · under <RunLink id={run.parentId} />
+              </>
+            )}
+            {run.playback?.of && (
+              <>
+                {' '}
+                · from <RunLink id={run.playback.of} />
+              </>
+            )}
+          </p>
+          <Problem error={loaded.error} />
+          {run.error && (
+            <Notice tone="bad">
+              <Text>{run.error}</Text>
+            </Notice>
+          )}
+          {(run.unsettled.length > 0 || (run.needsPerson && run.waitingFor.join() !== 'message')) && (
+            <Notice>
+              <Text>{run.pause ?? 'It waits for a person.'}</Text>{' '}
+              <a
+                href={to('inbox', {
+                  run: run.pause || run.unsettled.length > 0 || run.waitingFor.includes('approval') ? id : null,
+                })}
+              >
+                Decide in the inbox
+              </a>
+            </Notice>
+          )}
+          <Meters run={run} />
+          <nav className="tabs" aria-label="Views of the run">
+            {TABS.map((one) => (
+              <a key={one} href={to(`runs/${id}/${one}`)} aria-current={one === tab}>
+                {one}
+              </a>
+            ))}
+          </nav>
+          {tabOf(run)}
+        </>
+      )}
+    </When>
+  );
+}
+
+/** Only a chain that has just been checked is called verified. */
+function Trust({ run, timeline }: { run: RunView; timeline?: Timeline }): JSX.Element {
+  const { client, may } = useSession();
+  const isSealed = timeline !== undefined && timeline.sealed >= run.seq;
+  const canVerify = isSealed && run.endedAt !== null && may('auditor');
+  const { value, error } = useLoaded(`${run.seq} ${canVerify}`, async () =>
+    canVerify ? client.verify({ run: run.id }) : null,
+  );
+  const { transcript, evidence } = run.retention;
+  return (
+    <>
+      {timeline !== undefined && timeline.gaps > 0 && (
+        <a href={to(`runs/${run.id}/report`)}>
+          <Mark>{count(timeline.gaps, 'gap')}</Mark>
+        </a>
+      )}
+      {Object.entries({
+        'doubtful claim': timeline?.doubtfulClaims,
+        'unfinished task': run.endedAt && timeline?.unfinishedTasks,
+      }).map(([noun, number]) =>
+        number ? (
+          <a key={noun} href={to(`runs/${run.id}/report`)}>
+            <Mark tone="bad">{count(Number(number), noun)}</Mark>
+          </a>
+        ) : null,
+      )}
+      {(transcript.erasedAt ?? evidence.erasedAt) && (
+        <Mark>{evidence.erasedAt ? 'content erased' : 'transcript erased'}</Mark>
+      )}
+      {value?.ok === false || error ? (
+        <Mark tone="bad">{`not verified: ${value?.faults[0]?.problem ?? error?.message}`}</Mark>
+      ) : value ? (
+        <Mark tone="good">chain verified</Mark>
+      ) : (
+        timeline && <Mark tone={isSealed ? 'plain' : 'open'}>{isSealed ? 'sealed' : 'not sealed yet'}</Mark>
+      )}
+    </>
+  );
+}
+
+function Meters({ run: { spent, budget } }: { run: RunView }): JSX.Element {
+  const formats = {
+    steps: String,
+    tokens: (value: number) => value.toLocaleString(),
+    usd: (value: number) => formatUsd(value * 1e9),
+    timeMs: formatMs,
+    errors: String,
+  };
+  const labels = { steps: 'Steps', tokens: 'Tokens', usd: 'Cost', timeMs: 'Time', errors: 'Errors' };
+  return (
+    <div className="meters">
+      {(Object.keys(labels) as (keyof typeof labels)[]).map((name) => {
+        const limit = budget[name];
+        return (
+          <div key={name}>
+            <span className="soft">{labels[name]}</span>{' '}
+            {name === 'usd' && spent.unpriced > 0 && <Mark>{`${spent.unpriced} unpriced`}</Mark>}
+            <div>
+              <strong>{formats[name](spent[name])}</strong>{' '}
+              <span className="soft">{limit === undefined ? 'no limit' : `of ${formats[name](limit)}`}</span>
+            </div>
+            {limit !== undefined && <meter value={spent[name]} max={limit} aria-label={labels[name]} />}
+          </div>
+        );
+      })}
+    </div>
+  );
+}

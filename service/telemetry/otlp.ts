@@ -1,0 +1,45 @@
+import type { TelemetrySettings } from '../../core/definitions/telemetry.js';
+import { cursorOf, moveCursor, readTail } from '../../trail/tail.js';
+import type { Trail } from '../../trail/trail.js';
+import { RUNTIME_VERSION } from '../../trail/versions.js';
+import { keyValues, spansOf } from './spans.js';
+
+const CURSOR = 'spans';
+const TIMEOUT_MS = 5000;
+const PAGES_AT_ONCE = 10;
+
+/** Spans begin with the journal as it is when they are first switched on. */
+export async function spansCursor(trail: Trail): ReturnType<typeof cursorOf> {
+  return cursorOf(trail.database.sql, CURSOR, { place: (await trail.log.checkpoint()).size, seq: 0 });
+}
+
+/** The cursor moves once the collector has the spans. So none is lost, and only a crash just then sends some twice. */
+export async function exportSpans(
+  trail: Trail,
+  { url, headers }: NonNullable<TelemetrySettings['otlp']>,
+): Promise<void> {
+  const { sql } = trail.database;
+  for (let page = 0; page < PAGES_AT_ONCE; page++) {
+    const from = await spansCursor(trail);
+    const tail = (from.until ?? 0) < Date.now() ? await readTail(trail, from, spansOf) : undefined;
+    const claimed = { ...from, until: Date.now() + TIMEOUT_MS };
+    if (!tail || !(await moveCursor(sql, CURSOR, from, claimed))) return;
+    if (tail.made.length > 0) {
+      const resource = { attributes: keyValues({ 'service.name': process.env.OTEL_SERVICE_NAME || 'ledgerun' }) };
+      const response = await fetch(`${url.replace(/\/$/, '')}/v1/traces`, {
+        method: 'POST',
+        headers: { ...headers, 'content-type': 'application/json' },
+        body: JSON.stringify({
+          resourceSpans: [
+            { resource, scopeSpans: [{ scope: { name: 'ledgerun', version: RUNTIME_VERSION }, spans: tail.made }] },
+          ],
+        }),
+        redirect: 'error',
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+      });
+      await response.body?.cancel();
+      if (!response.ok) throw new Error(`The collector answered ${response.status}.`);
+    }
+    await moveCursor(sql, CURSOR, claimed, tail.to);
+  }
+}

@@ -1,0 +1,175 @@
+import { request } from 'undici';
+import { describe, expect } from 'vitest';
+import { expectAccessible, openPage } from '../support/browser.js';
+import { call, citing, claim, setter, tool } from '../support/evidence.js';
+import { startIssuer } from '../support/issuer.js';
+import { programs } from '../support/programs.js';
+import { agent, pay, report, test } from '../support/runtime.js';
+import { startVendor, vendorTool } from '../support/vendor.js';
+
+const phone = { viewport: { width: 375, height: 720 } };
+const cardOf = (page, id) => page.locator('article').filter({ hasText: id });
+
+describe.skipIf(!programs.Chromium)('the console', () => {
+  test('lets someone on a phone approve, deny, edit, settle, raise and revoke, and moves no card meanwhile', async ({
+    start,
+    defer,
+  }) => {
+    const [vendor, flaky] = [await startVendor(), await startVendor('drop')];
+    const TEXT = '<img src=x onerror=alert(1)>\u202eevil';
+    const runtime = await start([
+      agent(vendorTool(vendor, { approval: 'call', summary: () => TEXT })),
+      agent(vendorTool(flaky), undefined, { name: 'flaky' }),
+      agent(vendorTool(vendor), [pay(7), report], { name: 'poor', budget: { steps: 1 } }),
+    ]);
+    const ids = [];
+    for (const name of ['agent', 'agent', 'agent', 'agent', 'flaky', 'poor'])
+      ids.push((await runtime.run(name, 'Go.')).id);
+    const page = await openPage(defer, phone);
+    await page.goto(runtime.signInLink());
+    const [approved, denied, edited, revoked, settled, raised] = ids.map((id) => cardOf(page, id));
+    expect(await approved.getByRole('heading').textContent()).toBe('<img src=x onerror=alert(1)>\\u{202e}evil');
+    await expectAccessible(page);
+    const places = () =>
+      page.locator('article').evaluateAll((cards) => cards.slice(0, 6).map((card) => card.offsetTop));
+    const before = await places();
+
+    const dialog = page.getByRole('dialog');
+    const ask = async (card, button, fields, confirm) => {
+      await page.press(button, card);
+      for (const [label, value] of Object.entries(fields)) await dialog.getByLabel(label).fill(value);
+      await page.press(confirm, dialog);
+      await dialog.waitFor({ state: 'detached' });
+    };
+    await page.press('Approve', approved);
+    await ask(denied, 'Deny', { 'What the agent should know': 'Too much.' }, 'Deny');
+    await ask(edited, 'Edit', { amount: '5' }, 'Approve these');
+    await ask(revoked, 'Revoke run', {}, 'Revoke');
+    await ask(settled, 'It happened', { 'How you know': 'It is in the dashboard.' }, 'Settle');
+    await ask(raised, 'Raise budget', { 'limit on steps': '9' }, 'Resume');
+    const runs = await Promise.all(ids.map(runtime.ended));
+    expect(runs.map(({ status }) => status)).toEqual([
+      'completed',
+      'completed',
+      'completed',
+      'revoked',
+      'completed',
+      'completed',
+    ]);
+    expect([runs[1].output, vendor.effects.map(({ amount }) => amount).sort()]).toEqual([
+      expect.stringContaining('Too much.'),
+      [1, 5, 7],
+    ]);
+
+    const late = (await runtime.run('agent', 'Go.')).id;
+    await cardOf(page, late).waitFor();
+    await runtime.client.runs.revoke(late);
+    await cardOf(page, late).getByText('No longer waiting').waitFor();
+    expect([await places(), [...page.hosts]]).toEqual([before, ['127.0.0.1']]);
+  });
+
+  test('leads from a figure to a run, a step, its events and an artifact, on pages that axe passes', async ({
+    start,
+    defer,
+  }) => {
+    const save = tool(
+      'save',
+      (_, ctx) =>
+        ctx.retrieval({ source: 'wiki', documents: [{ name: 'spec' }] }) &&
+        ctx.artifact({ name: 'price.js', content: 'x', derivedFrom: ['spec'] }),
+      { effect: 'reversible' },
+    );
+    const script = [
+      [call('save'), call('set', { key: 'a', value: 'new' })],
+      citing((id) => claim('action', 'I saved it.', id('art'))),
+      'Done.',
+    ];
+    const runtime = await start([
+      agent([save, setter(new Map())], script, { claims: true }),
+      agent([], ['Hello.'], { name: 'other' }),
+    ]);
+    await runtime.run('other', 'Go.');
+    const page = await openPage(defer, { colorScheme: 'dark' });
+    await page.goto(runtime.signInLink());
+    const follow = async (name) => {
+      await page.getByRole('link', { name }).first().click();
+      await expectAccessible(page);
+    };
+    await follow('Runs');
+    await page.press('Launch a run');
+    await page.getByLabel('What it should do').fill('Save it.');
+    await page.press('Launch');
+    await page.getByText('chain verified').waitFor();
+    await page.getByText('1 gap').waitFor();
+    const id = /run_\w+/.exec(page.url())[0];
+
+    await page.emulateMedia({ colorScheme: 'light' });
+    for (const name of ['Overview', /^Calls$/, /^save/]) await follow(name);
+    expect(await page.locator('tbody tr').count()).toBe(1);
+    for (const name of [/^agent/, /1\.1 save/, 'Its events', 'artifact']) await follow(name);
+    expect(await page.locator('.entry.chosen').textContent()).toContain('price.js@1');
+    for (const name of ['conversation', 'changes', 'provenance', 'evaluations', 'timeline', /1\.2 set/])
+      await follow(name);
+
+    await page.press('Fork from here');
+    await page.getByLabel('Another result').fill('other');
+    await page.press('Fork');
+    await page.getByText('They part at step 1.2.').waitFor();
+    await expectAccessible(page);
+    await page.keyboard.press('/');
+    await page.keyboard.type(`${(await runtime.tools(id))[0].idempotencyKey}\n`);
+    await page.getByText('The run was launched without a work reference.').waitFor();
+    await expectAccessible(page);
+  });
+
+  test('signs in once by a link, by a token, or at an OpenID provider, and keeps the deep link', async ({
+    start,
+    defer,
+  }) => {
+    const oidc = {
+      issuer: (await startIssuer(defer)).issuer,
+      audience: 'ledgerun',
+      clientId: 'ledgerun',
+      roles: () => ['viewer'],
+    };
+    const runtime = await start(agent([], ['Hello.']), { config: { oidc } });
+    const { id } = await runtime.run('agent', 'Go.');
+    const [page, link] = [await openPage(defer), runtime.signInLink()];
+    await page.goto(link);
+    await page.press('Sign out');
+    await page.goto(link);
+    await page.getByText('This link has been used').waitFor();
+    await expectAccessible(page);
+    await page.getByLabel('Token').fill(runtime.token);
+    await page.press('Sign in');
+    await page.press('Sign out');
+
+    await page.goto(`${runtime.url}/#/runs/${id}/conversation`);
+    await page.press('Continue with your organisation');
+    await page.locator('[name=login]').fill('lead');
+    await page.locator('[name=password]').fill('any');
+    await page.press('Sign-in');
+    await page.press('Continue');
+    await page.getByText('lead · default').waitFor();
+    await page.getByText('needs the role reader').waitFor();
+    expect([
+      page.url(),
+      await page
+        .context()
+        .cookies(runtime.url)
+        .then((all) => all.filter(({ name }) => !name.startsWith('_'))),
+    ]).toEqual([`${runtime.url}/#/runs/${id}/conversation`, []]);
+  });
+});
+
+test("the console is served under a strict policy, and not under a stranger's name", async ({ start }) => {
+  const { url } = await start(agent([], ['Hello.']), { config: { url: 'https://runs.example.com' } });
+  const answers = await Promise.all(
+    ['localhost', 'runs.example.com', 'rebound.example.com'].map((host) => request(url, { headers: { host } })),
+  );
+  await Promise.all(answers.map(({ body }) => body.dump()));
+  expect(answers.map(({ statusCode }) => statusCode)).toEqual([200, 200, 403]);
+  expect(answers[0].headers['content-security-policy']).toMatch(
+    /^default-src 'none'; script-src 'self';.*frame-ancestors 'none'/,
+  );
+});
