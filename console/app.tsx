@@ -130,6 +130,9 @@ function Warnings({ status, error }: { status: StatusView; error?: Error }): JSX
       {status.sealLag > SEAL_LAG_SECONDS && (
         <Notice tone="bad">The journal has not been sealed for {status.sealLag} seconds. Run ledgerun verify.</Notice>
       )}
+      {status.damagedRuns > 0 && (
+        <Notice tone="bad">Runs whose journal was changed: {status.damagedRuns}. Run ledgerun verify.</Notice>
+      )}
       {status.abandonedWebhooks > 0 && <Notice>Notifications given up this week: {status.abandonedWebhooks}.</Notice>}
     </aside>
   );

@@ -48,9 +48,7 @@ export function Overview(): JSX.Element {
       <When loaded={loaded}>
         {({ complete, total, by }) => (
           <>
-            {!complete && (
-              <Notice>These figures lack some of the journal, which is not sealed or not counted yet.</Notice>
-            )}
+            {!complete && <Notice>These figures lack some of the journal, which is damaged or not counted yet.</Notice>}
             <div className="tiles">
               {(Object.keys(FIGURES) as Shown[]).map((one) => (
                 <div key={one} className={`card tile ${one === figure ? 'chosen' : ''}`}>

@@ -32,7 +32,7 @@ export async function getDiff(context: Context, a: string, b: string): Promise<R
 /** On the deployed config, as a run of this store. It is never live, and a conversation waits for its user. */
 export async function launchFork(context: Context, runId: string, options: ForkRequest): Promise<RunView> {
   requireRole(context.caller, 'launcher', 'Forking');
-  const recording = await recordingFor(context, runId);
+  const recording = await recordingFor({ ...context, reveal: false }, runId);
   // An erasure must find the fork under the subject's real id.
   const subjects = recording.value<string[]>(recording.state.start.content.subjects);
   const { request, played } = await planFork(recording.masked(), options);

@@ -68,6 +68,11 @@ export async function readRunView(
     ...(await named(context, summary)),
     output: await viewer.value(output),
     error: await viewer.value<string>(error ?? reason),
+    rootId: start.data.ancestors.at(-1) ?? summary.id,
+    pausedBy:
+      pause && !end
+        ? { type: pause.type, seq: pause.seq, owner: 'owner' in pause.data ? pause.data.owner : null }
+        : null,
     pause: pause && !end ? describePause(pause) : null,
     spent: inDollars(spentOf(addTo({ ...below }, usage))),
     process: await processOf(viewer),

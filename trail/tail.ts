@@ -1,6 +1,7 @@
 import { isRunId } from '../core/protocol.js';
 import type { JournalEvent } from '../core/schemas/events.js';
 import type { RunState } from '../core/state/run.js';
+import { noteDamage } from './damage.js';
 import { BrokenChain, openEvent } from './journal/chain.js';
 import type { Sql } from './store/database.js';
 import type { Trail } from './trail.js';
@@ -41,6 +42,7 @@ export async function readTail<T>(
     } catch (error) {
       // A damaged run must not hold up the others. `verify` names it.
       if (!(error instanceof BrokenChain)) throw error;
+      await noteDamage(database.sql, id);
     }
     left -= taken;
     to = taken > 0 && after + taken < seq ? { place, seq: after + taken } : { place: place + 1, seq: 0 };

@@ -23,5 +23,5 @@ export async function keepTelemetry(trail: Trail, config: Config, log: Log, clea
   cleanup.add(() => courier.stop());
   if (!otlp) return;
   await spansCursor(trail);
-  cleanup.add(repeat('export spans', POLL_MS, log, () => exportSpans(trail, otlp)));
+  cleanup.add(repeat('export spans', POLL_MS, log, () => exportSpans(trail, otlp, log)));
 }

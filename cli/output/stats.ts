@@ -25,6 +25,6 @@ export function statsReport({ complete, total, by }: Stats): string {
   const head = ['BY', '', 'CALLS', 'FAILED', 'RETRIES', 'UNKNOWN', 'TOKENS', 'COST', 'IN CALLS', 'WAITING'].map(dim);
   return (
     table([head, ['all', '', ...cells(total)], ...groups]) +
-    (complete ? '' : paint('yellow', '\nThese lack some of the journal, which is not sealed or not counted yet.'))
+    (complete ? '' : paint('yellow', '\nThese lack some of the journal, which is damaged or not counted yet.'))
   );
 }

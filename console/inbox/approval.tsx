@@ -1,6 +1,7 @@
 import { type JSX, useState } from 'react';
 import type { ApprovalView } from '../../client/index.js';
 import { formatUsd } from '../../core/format.js';
+import { safeLines } from '../../core/visible.js';
 import { Facts, Field, Notice, Problem, RunLink, Text } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Revoke } from '../parts/revoke.js';
@@ -50,6 +51,11 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
           {fields.map(([name, value]) => (
             <Field key={name} label={name}>
               <Input name={`arg ${name}`} value={value} />
+              {safeLines(shownAs(value), true) !== shownAs(value).replaceAll('\r\n', '\n') && (
+                <span>
+                  It has invisible characters: <Text>{shownAs(value)}</Text>
+                </span>
+              )}
             </Field>
           ))}
           <Reason />
@@ -149,7 +155,11 @@ function editedValue(name: string, old: unknown, text: string): unknown {
   const plain = (one: string): string => one.replace(/\r\n?/g, '\n');
   if (plain(text) === plain(shownAs(old))) return old;
   try {
-    return typeof old === 'string' ? plain(text) : typeof old === 'number' ? Number(text) : JSON.parse(text);
+    return typeof old === 'string'
+      ? plain(text).replaceAll('\n', old.includes('\r\n') ? '\r\n' : '\n')
+      : typeof old === 'number'
+        ? Number(text)
+        : JSON.parse(text);
   } catch {
     throw new Error(`${name} must keep its form: brackets, commas and quotes as they were.`);
   }

@@ -1,7 +1,7 @@
 import type { JSX, ReactNode } from 'react';
 import type { RunView } from '../../client/index.js';
 import { count, formatUsd } from '../../core/format.js';
-import { Facts, Mark, RunLink, Text } from '../parts/basics.js';
+import { Exact, Facts, Mark, RunLink, Text } from '../parts/basics.js';
 
 export type Asker = Pick<RunView, 'agent' | 'initiator' | 'work' | 'process'>;
 
@@ -28,30 +28,32 @@ export function Card({
   actions,
 }: Props): JSX.Element {
   return (
-    <article className={`card request ${state ? 'over' : ''}`}>
-      <div className="kind">
-        <Mark tone={tone}>{kind}</Mark>
-        <strong role="status">{state}</strong>
-      </div>
-      <h2>
-        <Text>{title}</Text>
-      </h2>
-      {children}
-      <hr />
-      <Facts
-        of={[
-          ['Asked by', `${agent}, for ${initiator.name}${initiator.viaName ? ` through ${initiator.viaName}` : ''}`],
-          ['Work', work ?? 'None was named.'],
-          [
-            'Process',
-            process &&
-              `${process.executable} on ${process.host}, since ${new Date(process.startedAt).toLocaleString()}${process.confined ? '' : '. It has no sandbox.'}`,
-          ],
-          ['Run', <RunLink key="run" id={runId} />],
-        ]}
-      />
-      <div className="actions">{actions}</div>
-    </article>
+    <Exact value>
+      <article className={`card request ${state ? 'over' : ''}`}>
+        <div className="kind">
+          <Mark tone={tone}>{kind}</Mark>
+          <strong role="status">{state}</strong>
+        </div>
+        <h2>
+          <Text>{title}</Text>
+        </h2>
+        {children}
+        <hr />
+        <Facts
+          of={[
+            ['Asked by', `${agent}, for ${initiator.name}${initiator.viaName ? ` through ${initiator.viaName}` : ''}`],
+            ['Work', work ?? 'None was named.'],
+            [
+              'Process',
+              process &&
+                `${process.executable} on ${process.host}, since ${new Date(process.startedAt).toLocaleString()}${process.confined ? '' : '. It has no sandbox.'}`,
+            ],
+            ['Run', <RunLink key="run" id={runId} />],
+          ]}
+        />
+        <div className="actions">{actions}</div>
+      </article>
+    </Exact>
   );
 }
 

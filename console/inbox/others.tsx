@@ -1,7 +1,6 @@
 import { type JSX, useState } from 'react';
 import type { OperationView, RunView } from '../../client/index.js';
-import { formatMs } from '../../core/format.js';
-import { Facts, Field, Text } from '../parts/basics.js';
+import { Facts, Field, Notice, Text } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Revoke } from '../parts/revoke.js';
 import { parsed, Value } from '../parts/value.js';
@@ -9,12 +8,18 @@ import { to } from '../place.js';
 import { useSession } from '../session.js';
 import { Card, spending } from './card.js';
 
+const EXCERPT_CHARS = 2000;
+const LIMITS = ['steps', 'tokens', 'usd', 'errors', 'time'];
+
 export function UnknownCard({
   write,
+  args,
   run,
   stale,
 }: {
   write: OperationView;
+  /** All of them, where the excerpt is cut. */
+  args?: unknown;
   run: RunView;
   stale?: string;
 }): JSX.Element {
@@ -58,7 +63,7 @@ export function UnknownCard({
         <p>The agent may then try again. If the vendor is only slow, that would do it twice.</p>
         <Reason label="How you know" required />
       </Ask>
-      {!run.endedAt && <Revoke id={run.id} disabled={disabled} onDone={() => setDone('You revoked the run')} />}
+      {!run.endedAt && <Revoke id={run.rootId} disabled={disabled} onDone={() => setDone('You revoked the run')} />}
     </>
   );
   return (
@@ -76,7 +81,10 @@ export function UnknownCard({
         {!may('settler') && ' Settling needs the role settler.'}
       </p>
       <div className="well">
-        <Value of={parsed(write.input.excerpt)} />
+        <Value of={args ?? parsed(write.input.excerpt)} />
+        {args === undefined && write.input.excerpt.length >= EXCERPT_CHARS && (
+          <Notice>This is only the start of its arguments. Seeing all needs the role reader.</Notice>
+        )}
       </div>
       <Facts
         of={[
@@ -98,56 +106,57 @@ export function PauseCard({ run, stale }: { run: RunView; stale?: string }): JSX
   const { client, may } = useSession();
   const [done, setDone] = useState<string>();
   const disabled = Boolean(done ?? stale);
-  const isBudget = run.waitingFor.includes('budget');
-  const { timeMs, ...limits } = run.budget;
+  const { type, owner } = run.pausedBy ?? {};
+  const [isBudget, isTenant] = [type === 'budget.reached', owner === 'tenant'];
   const resume = async (field: (name: string) => string | undefined): Promise<void> => {
-    const given = [...Object.keys(limits), 'time'].flatMap((name) =>
-      field(name) ? [[name, name === 'time' ? field(name) : Number(field(name))]] : [],
+    const limits = Object.fromEntries(
+      LIMITS.flatMap((name) => (field(name) ? [[name, name === 'time' ? field(name) : Number(field(name))]] : [])),
     );
-    await client.runs.resume(run.id, {
-      [field('whose') ?? 'budget']: given.length > 0 ? Object.fromEntries(given) : undefined,
+    await client.runs.resume(owner && !isTenant ? owner : run.id, {
+      ...(isBudget && { [isTenant ? 'tenantBudget' : 'budget']: limits }),
       reason: field('reason'),
     });
     setDone('You resumed it');
   };
+  const whose = isTenant
+    ? "the tenant's budget for today"
+    : owner === run.id
+      ? "this run's budget"
+      : 'the budget of the run above it';
   const actions = (
     <>
-      <Ask
-        label={isBudget ? 'Raise budget' : 'Resume'}
-        title={isBudget ? 'Raise the budget' : 'Let it go on?'}
-        confirm="Resume"
-        disabled={disabled || !may(isBudget ? 'budget' : 'approver')}
-        onSubmit={resume}
-      >
-        {isBudget && (
-          <>
-            <Field label="Whose limits">
-              <select name="whose">
-                <option value="budget">This run's</option>
-                <option value="tenantBudget">The tenant's, for today</option>
-              </select>
-            </Field>
-            {Object.entries(limits).map(([name, limit]) => (
+      {type === 'gaps.blocked' && <a href={to(`runs/${run.rootId}/report`)}>Look at the gaps, and accept them there</a>}
+      {type !== 'gaps.blocked' && type !== 'journal.diverged' && (
+        <Ask
+          label={isBudget ? 'Raise budget' : 'Resume'}
+          title={isBudget ? `Raise ${whose}` : 'Let it go on?'}
+          confirm="Resume"
+          disabled={disabled || !may(isBudget ? 'budget' : 'approver')}
+          onSubmit={resume}
+        >
+          <p>
+            <Text>{run.pause}</Text>
+          </p>
+          {isBudget &&
+            LIMITS.map((name) => (
               <Field key={name} label={`New limit on ${name}`}>
-                <input name={name} type="number" step="any" min="0" placeholder={String(limit)} />
+                {name === 'time' ? (
+                  <input name={name} placeholder="such as 2h" />
+                ) : (
+                  <input name={name} type="number" step="any" min="0" />
+                )}
               </Field>
             ))}
-            {timeMs !== undefined && (
-              <Field label="New limit on time">
-                <input name="time" placeholder={formatMs(timeMs)} />
-              </Field>
-            )}
-          </>
-        )}
-        <Reason />
-      </Ask>
-      <Revoke id={run.id} disabled={disabled} onDone={() => setDone('You revoked the run')} />
+          <Reason required={type === 'run.restored'} />
+        </Ask>
+      )}
+      <Revoke id={run.rootId} disabled={disabled} onDone={() => setDone('You revoked the run')} />
     </>
   );
   return (
     <Card
       kind={isBudget ? 'budget' : 'breaker'}
-      title={isBudget ? `${run.agent} has reached its budget` : `${run.agent} is paused`}
+      title={isBudget ? `${run.agent} has reached a budget` : `${run.agent} is paused`}
       runId={run.id}
       asker={run}
       state={done ?? stale}

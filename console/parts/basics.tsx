@@ -1,4 +1,4 @@
-import type { JSX, ReactNode } from 'react';
+import { createContext, type JSX, type ReactNode, useContext } from 'react';
 import { formatMs } from '../../core/format.js';
 import { toneOf } from '../../core/report/outline.js';
 import { safeLines } from '../../core/visible.js';
@@ -9,9 +9,12 @@ export const words = (name: string): string => name.replaceAll('_', ' ');
 export const ago = (time: string): string =>
   `${formatMs(Math.max(1000, Math.round((Date.now() - Date.parse(time)) / 1000) * 1000))} ago`;
 
+/** Set where someone decides on what they read. */
+export const Exact = createContext(false);
+
 /** Outside text, with every invisible or direction-changing character shown. */
 export function Text({ children }: { children: string | null | undefined }): JSX.Element {
-  return <bdi className="text">{safeLines(children ?? '')}</bdi>;
+  return <bdi className="text">{safeLines(children ?? '', useContext(Exact))}</bdi>;
 }
 
 export function Mark({ children, tone = toneOf(children) }: { children: string; tone?: string }): JSX.Element {

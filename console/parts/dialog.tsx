@@ -41,9 +41,11 @@ export function Ask({ label, title, confirm, tone = 'primary', disabled, childre
           >
             <h2 id={id}>{title}</h2>
             {children}
-            <Problem error={error} />
+            <Problem
+              error={disabled && !isBusy ? new Error('This has changed meanwhile. Cancel, and look again.') : error}
+            />
             <div className="actions">
-              <button type="submit" className={tone} disabled={isBusy}>
+              <button type="submit" className={tone} disabled={isBusy || disabled}>
                 {confirm}
               </button>
               <button type="button" onClick={() => setOpen(false)}>

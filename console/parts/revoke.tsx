@@ -22,7 +22,9 @@ export function Revoke({
       disabled={disabled}
       onSubmit={(field) => client.runs.revoke(id, { reason: field('reason') }).then(onDone)}
     >
-      <p>It and its sub-agents make no more calls. What they have done stays done.</p>
+      <p>
+        <span className="id">{id}</span> and all its sub-agents make no more calls. What they have done stays done.
+      </p>
       <Reason />
     </Ask>
   );

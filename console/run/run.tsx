@@ -78,13 +78,7 @@ export function RunPage({ id, tab }: { id: string; tab: string }): JSX.Element {
           {(run.unsettled.length > 0 || (run.needsPerson && run.waitingFor.join() !== 'message')) && (
             <Notice>
               <Text>{run.pause ?? 'It waits for a person.'}</Text>{' '}
-              <a
-                href={to('inbox', {
-                  run: run.pause || run.unsettled.length > 0 || run.waitingFor.includes('approval') ? id : null,
-                })}
-              >
-                Decide in the inbox
-              </a>
+              <a href={to('inbox', { run: id })}>Decide in the inbox</a>
             </Notice>
           )}
           <Meters run={run} />
@@ -127,6 +121,11 @@ function Trust({ run, timeline }: { run: RunView; timeline?: Timeline }): JSX.El
             <Mark tone="bad">{count(Number(number), noun)}</Mark>
           </a>
         ) : null,
+      )}
+      {timeline?.rows.some(({ status, depth }) => status === 'unknown' && depth > 0) && (
+        <a href={to('inbox', { run: run.id })}>
+          <Mark tone="bad">unknown outcome in a sub-agent</Mark>
+        </a>
       )}
       {(transcript.erasedAt ?? evidence.erasedAt) && (
         <Mark>{evidence.erasedAt ? 'content erased' : 'transcript erased'}</Mark>

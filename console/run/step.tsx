@@ -59,7 +59,7 @@ export function Step({
               />
               {kind !== 'model' && (
                 <>
-                  <h3>Arguments</h3>
+                  <h3>Arguments{one.input.bytes > 2000 && ', in part'}</h3>
                   <div className="well">
                     <Value of={parsed(one.input.excerpt)} />
                   </div>

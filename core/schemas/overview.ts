@@ -39,6 +39,8 @@ export const statusView = z.object({
   /** Those that can be launched. */
   agents: z.array(z.object({ name: text, description: text.nullable() })),
   workers: count,
+  /** Those that could not be sealed or counted. */
+  damagedRuns: count,
   /** Seconds for which something has waited to be sealed, as far as this server has seen. */
   sealLag: count,
   /** Webhooks that were given up in the last 7 days. */

@@ -77,6 +77,10 @@ export const runView = runSummary.extend({
   error: text.nullable(),
   /** Why the run is paused, and what lets it go on. */
   pause: text.nullable(),
+  /** The event that paused it. For a budget, `owner` is the run whose limit that is, or "tenant". */
+  pausedBy: z.object({ type: text, seq: z.int(), owner: text.nullable() }).nullable(),
+  /** The run at the top of its tree. */
+  rootId: text,
   /** What counts against its budget: its own usage and its descendants'. */
   spent: spending,
   process: processView.nullable(),

@@ -46,13 +46,16 @@ export async function getMetrics(context: Context): Promise<string> {
       .executeTakeFirstOrThrow();
     open.set({ status }, Number(count));
   }
-  const { workers, sealLag, abandonedWebhooks } = await getStatus(context);
+  const { workers, sealLag, damagedRuns, abandonedWebhooks } = await getStatus(context);
   new Gauge({ name: 'ledgerun_workers', help: 'Workers that are alive', registers }).set(workers);
   new Gauge({ name: 'ledgerun_seal_lag_seconds', help: 'Since the sealer was last up to date', registers }).set(
     sealLag,
   );
   new Gauge({ name: 'ledgerun_abandoned_webhooks', help: 'Given up in the last 7 days', registers }).set(
     abandonedWebhooks,
+  );
+  new Gauge({ name: 'ledgerun_damaged_runs', help: 'Runs that could not be sealed or counted', registers }).set(
+    damagedRuns,
   );
   return registry.metrics();
 }

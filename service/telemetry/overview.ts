@@ -6,6 +6,7 @@ import {
   type StatsRow,
   type StatusView,
 } from '../../core/schemas/overview.js';
+import { damagedRuns } from '../../trail/damage.js';
 import { actorOf } from '../../trail/identities.js';
 import { liveWorkers } from '../../trail/lease.js';
 import { readStats, type StatsRecord } from '../../trail/stats.js';
@@ -19,7 +20,7 @@ const CATCH_UP_PAGES = 3;
 export async function getStats(context: Context, query: StatsQuery): Promise<Stats> {
   const { trail, catalog } = context;
   const isSealed = await trail.log.seal().then(
-    (refused) => refused.length === 0,
+    async () => (await damagedRuns(trail.database.sql, context.caller.tenant)) === 0,
     () => false,
   );
   const complete = (await tally(trail, catalog.config, CATCH_UP_PAGES)) && isSealed;
@@ -56,6 +57,7 @@ export async function getStatus({ trail, catalog, caller }: Context): Promise<St
       external ? [] : [{ name, description }],
     ),
     workers: await liveWorkers(database),
+    damagedRuns: await damagedRuns(database.sql, caller.tenant),
     sealLag: Math.floor((Date.now() - log.caughtUpAt) / 1000),
     abandonedWebhooks: (JSON.parse(abandoned?.value ?? '[]') as number[]).filter((time) => time > Date.now() - WEEK_MS)
       .length,

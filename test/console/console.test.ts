@@ -16,7 +16,7 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     defer,
   }) => {
     const [vendor, flaky] = [await startVendor(), await startVendor('drop')];
-    const TEXT = '<img src=x onerror=alert(1)>\u202eevil';
+    const TEXT = '<img src=x onerror=alert(1)>\u202eevil\u200d\u3164';
     const runtime = await start([
       agent(vendorTool(vendor, { approval: 'call', summary: () => TEXT })),
       agent(vendorTool(flaky), undefined, { name: 'flaky' }),
@@ -28,7 +28,9 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     const page = await openPage(defer, phone);
     await page.goto(runtime.signInLink());
     const [approved, denied, edited, revoked, settled, raised] = ids.map((id) => cardOf(page, id));
-    expect(await approved.getByRole('heading').textContent()).toBe('<img src=x onerror=alert(1)>\\u{202e}evil');
+    expect(await approved.getByRole('heading').textContent()).toBe(
+      '<img src=x onerror=alert(1)>\\u{202e}evil\\u{200d}\\u{3164}',
+    );
     await expectAccessible(page);
     const places = () =>
       page.locator('article').evaluateAll((cards) => cards.slice(0, 6).map((card) => card.offsetTop));
@@ -120,6 +122,29 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     await page.keyboard.type(`${(await runtime.tools(id))[0].idempotencyKey}\n`);
     await page.getByText('The run was launched without a work reference.').waitFor();
     await expectAccessible(page);
+  });
+
+  test("shows a sub-agent's whole unknown write under its root, and raises the budget of the run above", async ({
+    start,
+    defer,
+  }) => {
+    const send = tool('send', () => Promise.reject(new Error('No answer.')), { effect: 'irreversible' });
+    const child = agent(send, [call('send', { note: 'x'.repeat(2100), amount: 98765 }), 'Done.'], { name: 'child' });
+    const runtime = await start(
+      agent([], [call('child', { task: 'Go.' }), 'Done.'], { agents: [child], budget: { steps: 3 } }),
+    );
+    const { id } = await runtime.run('agent', 'Go.');
+    const page = await openPage(defer);
+    await page.goto(runtime.signInLink());
+    await page.getByRole('heading', { name: 'Inbox' }).waitFor();
+    await page.goto(`${runtime.url}/#/inbox?run=${id}`);
+    await page.press('Raise budget');
+    await page.getByLabel('limit on steps').fill('20');
+    await page.press('Resume');
+    await page.getByText('98765').waitFor();
+    await page.goto(`${runtime.url}/#/runs/${id}`);
+    await page.getByText('unknown outcome in a sub-agent').waitFor();
+    expect((await runtime.client.runs.get(id)).budget.steps).toBe(20);
   });
 
   test('signs in once by a link, by a token, or at an OpenID provider, and keeps the deep link', async ({

@@ -8,6 +8,7 @@ import { startJaeger } from '../support/jaeger.js';
 import { ledgerun } from '../support/processes.js';
 import { programs } from '../support/programs.js';
 import { agent, onBothStores, report, test } from '../support/runtime.js';
+import { startRun } from '../support/trail.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
 
 const secret = `whsec_${Buffer.alloc(32, 7).toString('base64')}`;
@@ -148,3 +149,14 @@ test.skipIf(!programs.Jaeger)(
     expect(JSON.stringify(spans)).not.toContain('MARKER');
   },
 );
+
+test('figures say that they are not complete once a run could not be sealed', async ({ start }) => {
+  const { trail, client } = await start(agent([], ['Hello.']));
+  const id = await startRun(trail);
+  await trail.database.transaction(['seal'], async ({ sql }) => {
+    await sql.insertInto('events').values({ run_id: id, seq: 2, body: '{}', hash: '', mac: '' }).execute();
+    await sql.insertInto('unsealed').values({ run_id: id, seq: 2 }).execute();
+  });
+  await trail.log.seal();
+  expect([(await client.stats()).complete, (await client.status()).damagedRuns]).toEqual([false, 1]);
+});

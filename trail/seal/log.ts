@@ -1,4 +1,5 @@
 import { LedgerunError } from '../../core/errors.js';
+import { noteDamage } from '../damage.js';
 import { BrokenChain, openEvent } from '../journal/chain.js';
 import type { Keyring } from '../keys/keyring.js';
 import { type Connection, type Database, insert, type Sql, slices } from '../store/database.js';
@@ -100,6 +101,7 @@ export class MerkleLog {
       const each = some.map(() => '(run_id = ? and seq <= ?)').join(' or ');
       await connection.execute(`delete from unsealed where ${each}`, some.flat());
     }
+    for (const { runId } of broken) await noteDamage(sql, runId);
     await insert(connection, 'leaves', leaves);
     await insert(connection, 'nodes', nodes);
     await setCheckpoint(
