@@ -95,7 +95,9 @@ await page.goto(runtime.signInLink());
 await page.getByRole('heading', { name: 'Inbox' }).waitFor();
 const startedAt = performance.now();
 await page.goto(`${runtime.url}/#/runs/${id}`);
-await page.waitForFunction('document.querySelector("a.row")');
+await page.evaluate(
+  '(async () => { while (!document.querySelector("a.row")) await new Promise(requestAnimationFrame); })()',
+);
 const openMs = performance.now() - startedAt;
 const frames: number[] = await page.evaluate(`(async () => {
   const [rows, frames] = [document.querySelector('.rows'), []];

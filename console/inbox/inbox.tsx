@@ -58,11 +58,18 @@ async function itemsOf(client: Client, seesRuns: boolean, run?: string): Promise
       .filter(({ id }) => concerns(id))
       .map(async ({ id }) => {
         const one = await client.runs.get(id);
-        return { id: `${id} ${one.pausedBy?.seq}`, version: '', paused: one };
+        // One budget can stop several runs of a tree, and takes one decision.
+        const { owner, seq } = one.pausedBy ?? {};
+        const above = owner?.startsWith('run_') && (await client.runs.get(owner));
+        return { id: above ? `${owner} ${JSON.stringify(above.budget)}` : `${id} ${seq}`, version: '', paused: one };
       }),
   ]);
   return {
-    items: items.filter((item) => !('paused' in item) || item.paused.pausedBy),
+    items: [
+      ...new Map(
+        items.filter((item) => !('paused' in item) || item.paused.pausedBy).map((item) => [item.id, item]),
+      ).values(),
+    ],
     hasMore: Boolean(approvals.next ?? writes?.next ?? paused?.next),
   };
 }

@@ -46,7 +46,13 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
   );
 }
 
-export function When<T>({ loaded, children }: { loaded: Loaded<T>; children(value: T): ReactNode }): ReactNode {
+export function When<T>({
+  loaded,
+  children,
+}: {
+  loaded: Loaded<T | undefined>;
+  children(value: T): ReactNode;
+}): ReactNode {
   if (loaded.value !== undefined) return children(loaded.value);
   if (!loaded.error)
     return (

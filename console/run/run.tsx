@@ -21,7 +21,10 @@ export function RunPage({ id, tab }: { id: string; tab: string }): JSX.Element {
   const loaded = useLoaded(id, () => client.runs.get(id), { everyMs: 1000 });
   // A sub-agent's steps show in what the tree has spent.
   const version = loaded.value && `${loaded.value.seq} ${JSON.stringify(loaded.value.spent)}`;
-  const timeline = useLoaded(id, () => client.runs.timeline(id), { key: version, everyMs: 5000 });
+  const timeline = useLoaded(id, async () => (version ? client.runs.timeline(id) : undefined), {
+    key: version,
+    everyMs: 5000,
+  });
   const tabOf = (run: RunView): JSX.Element | undefined =>
     ({
       timeline: <When loaded={timeline}>{({ rows }) => <Waterfall run={run} rows={rows} />}</When>,
