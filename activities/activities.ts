@@ -21,6 +21,7 @@ import { revoke } from '../trail/acts/revoke.js';
 import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import type { Transaction } from '../trail/journal/transaction.js';
+import { asOutage } from '../trail/store/outage.js';
 import { Calls } from './calls.js';
 import { type Stage, sceneOf } from './channels/scene.js';
 import { diverge } from './gate/diverge.js';
@@ -60,7 +61,7 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
 
   /** Does `work` only if the journal has all that the workflow has seen. */
   const attested = <R extends RunStart, T>(work: (run: Run, request: R) => Promise<Verdict<T>>) =>
-    activity(log, async (request: R) => {
+    activity(trail, log, async (request: R) => {
       const run = await journal.reach(request.runId, request.at);
       if (run) return work(run, request);
       log.error({ runId: request.runId, seq: request.at.seq }, 'The journal lacks an event that the workflow has seen');
@@ -70,7 +71,7 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
   const noting = <R extends RunStart>(
     work: (run: RunWriter, request: R, transaction: Transaction) => void | Promise<void>,
   ) =>
-    activity(log, (request: R) =>
+    activity(trail, log, (request: R) =>
       journal.transact({ runs: [request.runId] }, async (transaction) => {
         if (transaction.runs.has(request.runId)) await work(transaction.run(request.runId), request, transaction);
       }),
@@ -95,13 +96,18 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
   };
 }
 
-function activity<R extends RunStart, T>(log: Log, work: (request: R) => Promise<T>): (request: R) => Promise<T> {
+function activity<R extends RunStart, T>(
+  { database }: Stage['trail'],
+  log: Log,
+  work: (request: R) => Promise<T>,
+): (request: R) => Promise<T> {
   return async (request) => {
     const context = Context.current();
     const heartbeat = context.info.isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
     try {
       return await work(request);
-    } catch (error) {
+    } catch (thrown) {
+      const error = asOutage(database, thrown);
       // A failure lands in history, unencrypted. Only our own messages are known to hold no content.
       const message = isLedgerunError(error)
         ? error.message

@@ -38,6 +38,11 @@ export function connect({ reveal, purpose = process.env.LEDGERUN_PURPOSE, ...opt
   return createClient({ ...serverOf(options), purpose, reveal, tenant: process.env.LEDGERUN_TENANT });
 }
 
+/** Whether the environment names a server and no store. */
+export function isRemote({ data }: Common): boolean {
+  return Boolean(process.env.LEDGERUN_URL) && !process.env.LEDGERUN_DATABASE_URL && data === undefined;
+}
+
 export function urlOf(options: Common): string {
   return (options.data === undefined && process.env.LEDGERUN_URL) || serverOf(options).url;
 }

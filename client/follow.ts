@@ -1,7 +1,7 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { isLedgerunError, LedgerunError } from '../core/errors.js';
 import type { EventView, RunView, StreamItem } from '../core/schemas/views.js';
-import { type ClientOptions, request } from './http.js';
+import { type ClientOptions, jsonOf, request } from './http.js';
 
 export interface FollowOptions {
   /** The `id` of the last item that you have, or the `seq` of the last event. */
@@ -28,8 +28,8 @@ export async function* follow(
 ): AsyncGenerator<StreamItem> {
   const { signal } = options;
   let after = options.after ?? 0;
-  for (let open = request; ; open = reconnect) {
-    const response = await open(client, `${run}/stream`, { query: { after, text: withText }, signal });
+  const open = (): Promise<Response> => request(client, `${run}/stream`, { query: { after, text: withText }, signal });
+  for (let response = await open(); ; response = await patiently(client, open)) {
     const text = (response.body as ReadableStream<Uint8Array<ArrayBuffer>>).pipeThrough(new TextDecoderStream());
     try {
       for await (const message of text.pipeThrough(new EventSourceParserStream())) {
@@ -46,8 +46,8 @@ export async function* follow(
 }
 
 export async function wait(client: ClientOptions, run: string, { until, signal }: WaitOptions): Promise<RunView> {
-  const read = async (wait?: number): Promise<RunView> =>
-    (await reconnect(client, run, { query: { wait }, signal })).json() as Promise<RunView>;
+  const read = (wait?: number): Promise<RunView> =>
+    patiently(client, () => jsonOf(client, run, { query: { wait }, signal }));
   const isDone = (view: RunView): boolean => view.endedAt !== null || (until ? until(view) : view.needsPerson);
   if (!until) {
     for (;;) {
@@ -65,16 +65,16 @@ export async function wait(client: ClientOptions, run: string, { until, signal }
 }
 
 /** A read that outlasts a restart of the server. */
-const reconnect: typeof request = async (client, path, call) => {
+async function patiently<T>(client: ClientOptions, read: () => Promise<T>): Promise<T> {
   for (const deadline = Date.now() + GIVE_UP_MS; Date.now() < deadline; await pause()) {
     try {
-      return await request(client, path, call);
+      return await read();
     } catch (error) {
       if (!isLedgerunError(error) || error.code !== 'unavailable') throw error;
     }
   }
   throw new LedgerunError('unavailable', `${client.url} has been away for two minutes. The run is not affected.`);
-};
+}
 
 function pause(): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));

@@ -47,9 +47,7 @@ export async function request(options: ClientOptions, path: string, call: Call =
     );
   } catch (error) {
     call.signal?.throwIfAborted();
-    const cause = messageOf((error as Error).cause ?? error).replaceAll(token, '…');
-    const fix = 'Start `ledgerun dev` or `ledgerun serve`, or check the URL.';
-    throw new LedgerunError('unavailable', `No answer from ${url}: ${cause}. ${fix}`, { cause: error });
+    throw noAnswer(options, error);
   }
   if (response.ok) return response;
   const problem = (await response.json().catch(() => null)) as { code?: ErrorCode; detail?: string } | null;
@@ -57,4 +55,19 @@ export async function request(options: ClientOptions, path: string, call: Call =
     problem?.code ?? (response.status >= 500 ? 'unavailable' : 'invalid'),
     problem?.detail ?? `${url} answered ${response.status}, and not as ledgerun does. Check the URL.`,
   );
+}
+
+/** An answer that breaks off is no answer either. */
+export async function jsonOf<T>(options: ClientOptions, path: string, call?: Call): Promise<T> {
+  const response = await request(options, path, call);
+  return response.json().catch((error: unknown) => {
+    call?.signal?.throwIfAborted();
+    throw noAnswer(options, error);
+  }) as Promise<T>;
+}
+
+function noAnswer({ url, token }: ClientOptions, error: unknown): LedgerunError {
+  const cause = messageOf((error as Error).cause ?? error).replaceAll(token, '…');
+  const fix = 'Start `ledgerun dev` or `ledgerun serve`, or check the URL.';
+  return new LedgerunError('unavailable', `No answer from ${url}: ${cause}. ${fix}`, { cause: error });
 }

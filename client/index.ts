@@ -52,7 +52,7 @@ import type {
   StreamItem,
 } from '../core/schemas/views.js';
 import { type FollowOptions, follow, type WaitOptions, wait } from './follow.js';
-import { type Call, type ClientOptions, request } from './http.js';
+import { type Call, type ClientOptions, jsonOf, request } from './http.js';
 
 export type {
   ApprovalView,
@@ -148,7 +148,7 @@ export function createClient(options: ClientOptions): Client {
   if (!/^https?:\/\//i.test(options.url ?? '') || !options.token) {
     throw new LedgerunError('invalid', "A client needs a `url` such as 'http://127.0.0.1:7700', and a `token`.");
   }
-  const json = async <T>(path: string, call?: Call): Promise<T> => (await request(options, path, call)).json() as T;
+  const json = <T>(path: string, call?: Call): Promise<T> => jsonOf(options, path, call);
   const get = <T>(path: string, query?: object): Promise<T> => json(path, { query });
   const post = <T>(path: string, body: object = {}): Promise<T> => json(path, { body });
 

@@ -9,6 +9,7 @@ import { errorStatus, framesOf, isLedgerunError, LedgerunError } from '../core/e
 import type { Log } from '../core/log.js';
 import type { StreamItem } from '../core/schemas/views.js';
 import type { Service } from '../service/context.js';
+import { asOutage } from '../trail/store/outage.js';
 import { admit } from './admit.js';
 import { consolePages } from './console/pages.js';
 import type { SignInCodes } from './console/sign-in.js';
@@ -50,10 +51,11 @@ export function createApp(service: Service, asks: Asks, codes: SignInCodes, vers
   app.notFound((exchange) =>
     problem(exchange, new LedgerunError('not_found', 'There is no such route. /openapi.json describes the API.')),
   );
-  app.onError((error, exchange) => {
+  app.onError((thrown, exchange) => {
+    const error = asOutage(service.trail.database, thrown);
     if (isLedgerunError(error) && errorStatus[error.code] < 500) return problem(exchange, error);
     log.error(
-      { path: exchange.req.routePath, stack: framesOf(error) },
+      { path: exchange.req.routePath, stack: isLedgerunError(error) ? undefined : framesOf(error) },
       isLedgerunError(error) ? error.message : 'A request failed',
     );
     return problem(exchange, isLedgerunError(error) ? error : new LedgerunError('internal', "See the server's log."));

@@ -5,6 +5,7 @@ import { errorStatus, framesOf, isLedgerunError, LedgerunError } from '../core/e
 import type { Log } from '../core/log.js';
 import type { Service } from '../service/context.js';
 import { type RunToken, readRunToken } from '../service/gateway/run-token.js';
+import { asOutage } from '../trail/store/outage.js';
 import type { Asks } from './gateway/asks.js';
 import type { McpEndpoint } from './gateway/mcp.js';
 import { proxy, refusal } from './gateway/proxy.js';
@@ -38,7 +39,8 @@ export function gateway(
       if (!isMcp) return await proxy(asks, token, request, outgoing).then(() => RESPONSE_ALREADY_SENT);
       mcp ??= import('./gateway/mcp.js').then(({ McpEndpoint }) => new McpEndpoint(asks, log));
       return await (await mcp).fetch(token.runId, request);
-    } catch (error) {
+    } catch (thrown) {
+      const error = asOutage(trail.database, thrown);
       if (!isLedgerunError(error) && !outgoing.destroyed)
         log.error({ runId: token?.runId, stack: framesOf(error) }, 'A request to the gateway failed');
       if (!token)

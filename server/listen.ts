@@ -10,7 +10,8 @@ export interface Listener {
   url: string;
   /** Requests wait until this is called. */
   serve(app: App): void;
-  close(): Promise<void>;
+  /** Takes no new request. Those that are open are cut off shortly after `idle` resolves. */
+  close(idle?: () => Promise<void>): Promise<void>;
 }
 
 const CLOSE_GRACE_MS = 500;
@@ -36,9 +37,10 @@ export async function listen(host: string, port: number): Promise<Listener> {
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     serve,
-    async close() {
+    async close(idle) {
       if (!server.listening) return;
       const closed = once(server.close(), 'close');
+      await idle?.();
       // Event streams never end by themselves.
       const timer = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
       await closed;

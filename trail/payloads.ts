@@ -2,6 +2,7 @@ import type { Payload, PayloadCodec, SerializationContext } from '@temporalio/co
 import proto from '@temporalio/proto';
 import { isRunId } from '../core/protocol.js';
 import { decrypt, encrypt, sha256 } from './keys/crypto.js';
+import { outlast } from './store/outage.js';
 import type { Trail } from './trail.js';
 
 const { Payload: PayloadProto } = proto.temporal.api.common.v1;
@@ -11,6 +12,14 @@ const STORED = 'binary/ledgerun-stored';
 const MAX_INLINE_BYTES = 16 * 1024;
 
 const text = (bytes: Uint8Array | null | undefined): string => Buffer.from(bytes ?? []).toString();
+
+const isFailure = ({ data }: Payload): boolean => /^\{"message":.*"stack_trace":/s.test(text(data));
+const WITHHELD: Payload = {
+  metadata: { encoding: Buffer.from('json/plain') },
+  data: Buffer.from(
+    JSON.stringify({ message: "The run's key cannot be read. Run `ledgerun verify`.", stack_trace: '' }),
+  ),
+};
 
 /** The run under whose key a payload is, if it is one of ours. */
 export function runOfPayload({ metadata }: Payload): string | undefined {
@@ -24,8 +33,16 @@ export function runOfPayload({ metadata }: Payload): string | undefined {
 export class RunCodec implements PayloadCodec {
   constructor(private readonly trail: Trail) {}
 
-  /** A store that is down throws, so that nothing is ever sent in the clear for want of a key. */
+  /** Nothing is ever sent in the clear for want of a key. */
   async encode(payloads: Payload[], context?: SerializationContext): Promise<Payload[]> {
+    if (context?.type !== 'activity') return this.encrypt(payloads, context);
+    // The SDK stops the whole worker if an activity's failure cannot be encoded, and repeats one whose result cannot.
+    return outlast(() => this.encrypt(payloads, context)).catch((error: unknown) =>
+      payloads.every(isFailure) ? payloads.map(() => WITHHELD) : Promise.reject(error),
+    );
+  }
+
+  private async encrypt(payloads: Payload[], context: SerializationContext | undefined): Promise<Payload[]> {
     const runId = context && 'workflowId' in context ? context.workflowId : undefined;
     const run = isRunId(runId) && payloads.length > 0 ? await this.trail.journal.peek(runId) : undefined;
     if (!run?.state.start.data.workflow || !runId) return payloads;

@@ -4,6 +4,7 @@ import type { RunState } from '../core/state/run.js';
 import { noteDamage } from './damage.js';
 import { BrokenChain, openEvent } from './journal/chain.js';
 import type { Sql } from './store/database.js';
+import { addMeta, readMeta } from './store/meta.js';
 import type { Trail } from './trail.js';
 
 /** The Merkle log puts the events of all runs into one order, so a place in it says how far a reader has come. */
@@ -52,13 +53,9 @@ export async function readTail<T>(
 }
 
 export async function cursorOf(sql: Sql, name: string, start: Cursor): Promise<Cursor> {
-  const row = await sql.selectFrom('meta').select('value').where('name', '=', name).executeTakeFirst();
-  if (row) return JSON.parse(row.value);
-  await sql
-    .insertInto('meta')
-    .values({ name, value: JSON.stringify(start) })
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
+  const stored = await readMeta(sql, name);
+  if (stored) return JSON.parse(stored);
+  await addMeta(sql, name, JSON.stringify(start));
   return cursorOf(sql, name, start);
 }
 

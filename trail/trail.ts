@@ -60,9 +60,7 @@ export class Trail {
       return new Trail(database, keyring, storeId);
     } catch (error) {
       await database?.sql.destroy();
-      if (isLedgerunError(error)) throw error;
-      const cause = `The store ${database?.name ?? location.database} cannot be opened: ${messageOf(error)}.`;
-      throw new LedgerunError('setup', `${cause} Check --data or LEDGERUN_DATABASE_URL.`, { cause: error });
+      throw cannotOpen(database?.name ?? location.database, error);
     }
   }
 
@@ -71,4 +69,10 @@ export class Trail {
     await this.journal.idle();
     await this.database.sql.destroy();
   }
+}
+
+export function cannotOpen(name: string, error: unknown): LedgerunError {
+  if (isLedgerunError(error)) return error;
+  const message = `The store ${name} cannot be opened: ${messageOf(error)}. Check --data or LEDGERUN_DATABASE_URL.`;
+  return new LedgerunError('setup', message, { cause: error });
 }

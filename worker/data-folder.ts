@@ -19,26 +19,28 @@ export function prepareDataFolder(folder: string): string {
 }
 
 /** The store that the environment names, or else the one in the data folder. */
-export function locateStore(folder: string, { create }: { create: boolean }): TrailLocation {
+export function storeFromEnv(folder: string): TrailLocation {
   const { LEDGERUN_DATABASE_URL: url, LEDGERUN_KEY_FILE: keyFile } = process.env;
-  if (url && !isPostgres(url)) {
+  if (url && !isPostgres(url))
     throw new LedgerunError(
       'setup',
       'LEDGERUN_DATABASE_URL must start with postgres://. For SQLite, unset it and use --data.',
     );
-  }
-  const store = { database: url || join(folder, 'ledgerun.db'), keyFile: keyFile || join(folder, 'keys.json') };
-  if (create && !(url && keyFile)) prepareDataFolder(folder);
-  if (!create && !existsSync(url ? store.keyFile : store.database)) {
-    const missing = url
+  return { database: url || join(folder, 'ledgerun.db'), keyFile: keyFile || join(folder, 'keys.json') };
+}
+
+/** The same, ready to be opened: it must exist, unless it may be created. */
+export function locateStore(folder: string, { create }: { create: boolean }): TrailLocation {
+  const store = storeFromEnv(folder);
+  const isShared = isPostgres(store.database);
+  if (create && !(isShared && process.env.LEDGERUN_KEY_FILE)) prepareDataFolder(folder);
+  if (create || existsSync(isShared ? store.keyFile : store.database)) return store;
+  throw new LedgerunError(
+    'setup',
+    isShared
       ? `There is no key file ${store.keyFile}. Set LEDGERUN_KEY_FILE.`
-      : `There is no store in ${folder}.`;
-    throw new LedgerunError(
-      'setup',
-      url ? missing : `${missing} Name its folder with --data, or set LEDGERUN_DATABASE_URL.`,
-    );
-  }
-  return store;
+      : `There is no store in ${folder}. Name its folder with --data, or set LEDGERUN_DATABASE_URL.`,
+  );
 }
 
 /** The store of forks and evaluations. */

@@ -29,5 +29,7 @@ export async function openGate(
   cleanup.add(() => toolbox.close());
   cleanup.add(() => gate.recorder.close());
   cleanup.add(repeat('look for revoked runs', REVOKE_POLL_MS, log, () => gate.inFlight.abortEnded()));
+  // Temporal's worker waits for its activities, unless it has failed.
+  cleanup.add(() => gate.inFlight.idle());
   return { gate, lease };
 }

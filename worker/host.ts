@@ -38,12 +38,14 @@ export interface HostOptions {
 
 const OUTBOX_POLL_MS = 500;
 
+export const defaultTaskQueue = (storeId: string): string => `ledgerun-${storeId}`;
+
 /** All of a ledgerun process but Temporal's worker, which may be ours or a team's own. */
 export async function startHost(
   options: HostOptions,
   client: Temporal['client'],
   cleanup: Cleanup,
-): Promise<{ trail: Trail; temporal: Temporal; service: Service; engine?: Engine }> {
+): Promise<{ trail: Trail; temporal: Temporal; service: Service; leaseId: string; engine?: Engine }> {
   const { work, listener, log } = options;
   const catalog = catalogOf(options.config);
   const trail = await Trail.open(options.store);
@@ -52,7 +54,7 @@ export async function startHost(
 
   keepTrust(trail, options.config, log, cleanup);
   await keepTelemetry(trail, { url: listener?.url, ...options.config }, log, cleanup);
-  const temporal = { client, taskQueue: options.taskQueue ?? `ledgerun-${trail.id}`, eager: work };
+  const temporal = { client, taskQueue: options.taskQueue ?? defaultTaskQueue(trail.id), eager: work };
   const toolbox = new Toolbox(trail);
   const opened = await openGate({ trail, catalog, toolbox }, log, cleanup, work);
   const stage = { trail, catalog, toolbox, privatePaths: privatePaths(options.store, options.config) };
@@ -66,8 +68,9 @@ export async function startHost(
   if (asks) listener.serve(createApp(service, asks, options.codes ?? new SignInCodes(), RUNTIME_VERSION, log));
   cleanup.add(async () => {
     closing.abort();
-    await listener?.close();
+    // A launched process still gets the answer to a call that is out.
+    await listener?.close(() => opened.gate.inFlight.idle());
     await asks?.close();
   });
-  return { trail, temporal, service, engine };
+  return { trail, temporal, service, leaseId: opened.lease.id, engine };
 }

@@ -16,6 +16,8 @@ export interface Runtime {
   trail: Trail;
   temporal: Temporal;
   service: Service;
+  /** Names this process in the events of its calls. */
+  leaseId: string;
   /** Rejects if a part dies. */
   failed: Promise<never>;
   /** Takes no more work, lets the calls that are out finish, and closes everything. */
@@ -27,15 +29,15 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
   return Cleanup.guard(async (cleanup) => {
     const { connection, client } = await connect(options.temporal, options.log);
     cleanup.add(() => connection.close());
-    const { trail, temporal, service, engine } = await startHost(options, client, cleanup);
-    const runtime = { trail, temporal, service, failed: new Promise<never>(() => {}), stop: cleanup.stop };
+    const { engine, ...host } = await startHost(options, client, cleanup);
+    const runtime = { ...host, failed: new Promise<never>(() => {}), stop: cleanup.stop };
     if (!engine) return runtime;
 
     const { activities, dataConverter } = engine;
     const worker = await Worker.create({
       connection,
       namespace: client.options.namespace,
-      taskQueue: temporal.taskQueue,
+      taskQueue: host.temporal.taskQueue,
       workflowBundle: await workflowBundle(options.config, dataConverter?.failureConverterPath),
       activities,
       dataConverter,
@@ -47,6 +49,8 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
       // How long a killed worker's runs wait for it before another worker gets them.
       stickyQueueScheduleToStartTimeout: '2s',
       maxHeartbeatThrottleInterval: '1s',
+      // A worker that is frozen in workflow code for longer is aborted by Node when it thaws. The SDK's own limit is 5 s.
+      ...{ isolateExecutionTimeout: '1m' },
     });
     const running = worker.run();
     cleanup.add(async () => {

@@ -2,7 +2,7 @@ import type { Trail } from '../../trail/trail.js';
 
 /** This worker's calls by run, so that the end of a run aborts them. */
 export class InFlight {
-  private readonly byRun = new Map<string, Set<AbortController>>();
+  private readonly byRun = new Map<string, Map<AbortController, Promise<unknown>>>();
 
   constructor(private readonly trail: Trail) {
     trail.journal.subscribe(({ events }) => {
@@ -12,14 +12,20 @@ export class InFlight {
 
   async track<T>(runId: string, work: (abort: AbortController) => Promise<T>): Promise<T> {
     const abort = new AbortController();
-    const calls = this.byRun.get(runId) ?? new Set();
-    this.byRun.set(runId, calls.add(abort));
+    const calls = this.byRun.get(runId) ?? new Map();
+    const working = work(abort);
+    this.byRun.set(runId, calls.set(abort, working));
     try {
-      return await work(abort);
+      return await working;
     } finally {
       calls.delete(abort);
       if (calls.size === 0) this.byRun.delete(runId);
     }
+  }
+
+  /** Waits for the calls that are out now. */
+  async idle(): Promise<void> {
+    await Promise.allSettled([...this.byRun.values()].flatMap((calls) => [...calls.values()]));
   }
 
   /** Finds the runs that other processes ended. Temporal's own cancellation would take a heartbeat or more. */
@@ -28,6 +34,7 @@ export class InFlight {
   }
 
   private abort(runId: string): void {
-    for (const abort of this.byRun.get(runId) ?? []) abort.abort(new DOMException('The run has ended.', 'AbortError'));
+    for (const abort of this.byRun.get(runId)?.keys() ?? [])
+      abort.abort(new DOMException('The run has ended.', 'AbortError'));
   }
 }

@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { healthOf } from '../../core/decisions/breaker.js';
 import { overrunOf } from '../../core/decisions/cost.js';
 import { contradicts, judge, type RetryPolicy } from '../../core/decisions/outcome.js';
-import { isLedgerunError, messageOf } from '../../core/errors.js';
+import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import type { Log } from '../../core/log.js';
@@ -12,6 +12,7 @@ import { type Call, callOf, type Operation } from '../../core/state/run.js';
 import type { Journal } from '../../trail/journal/journal.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
+import { outlast } from '../../trail/store/outage.js';
 import type { CallContext } from './action.js';
 import { appendDivergence } from './diverge.js';
 import { type AfterCall, agentOf, echoOf, fromRecord, type Passage, retentionOf } from './passage.js';
@@ -19,13 +20,13 @@ import { scrubJson, scrubText } from './scrub.js';
 import type { TimedResult } from './send.js';
 import { locksOf, reportToBreaker, sharingOf } from './sharing.js';
 
-const FIRST_RETRY_MS = 50;
-const MAX_RETRY_MS = 2000;
+const CLOSING_MS = 10_000;
 const PROGRESS_MS = 5000;
 
 /** Step 5 of the gate. A result is the only proof of what a call did, so it is held until the store has it. */
 export class Recorder {
   private readonly closing = new AbortController();
+  private readonly unawaited = new Set<Promise<void>>();
 
   constructor(
     private readonly journal: Journal,
@@ -43,9 +44,10 @@ export class Recorder {
   /** For a result that nobody waits for. */
   recordLater(passage: Passage, result: TimedResult): void {
     const { runId, callId } = passage;
-    this.persist(passage, result, () => {}).catch((error: unknown) => {
-      this.log.error({ runId, callId }, `A result was not recorded. ${messageOf(error)}`);
-    });
+    const recording = this.persist(passage, result, () => {})
+      .catch((error: unknown) => this.log.error({ runId, callId }, `A result was not recorded. ${messageOf(error)}`))
+      .finally(() => this.unawaited.delete(recording));
+    this.unawaited.add(recording);
   }
 
   /** Journals a call's progress now and then. Losing one of these loses nothing. */
@@ -62,7 +64,9 @@ export class Recorder {
     };
   }
 
-  close(): void {
+  /** Gives the results that nobody waits for a last chance. */
+  async close(): Promise<void> {
+    await Promise.race([Promise.all(this.unawaited), setTimeout(CLOSING_MS, undefined, { ref: false })]);
     this.closing.abort();
   }
 
@@ -78,21 +82,17 @@ export class Recorder {
       echo: echoOf(passage, succeeded ? result : { message: result.message }),
       ids: succeeded ? action.idsIn?.(scrubJson(result.json)) : undefined,
     };
-    for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, MAX_RETRY_MS)) {
-      try {
-        return await this.journal.transact(scope, async (transaction) => {
-          const run = transaction.run(runId);
-          const call = callOf(run.state, passage);
-          if (call && result.json) run.mark(action.markedIn?.(result.json));
-          if (call) await appendResult(transaction, run, call, result, action.retry, notes);
-          return then(run, call !== undefined);
-        });
-      } catch (error) {
-        if (!isLedgerunError(error) || error.code !== 'unavailable') throw error;
-        if (delayMs === FIRST_RETRY_MS) this.log.warn({ runId, callId }, `Holding a result. ${error.message}`);
-        await setTimeout(delayMs, undefined, { signal: this.closing.signal });
-      }
-    }
+    const work = async (transaction: Transaction): Promise<T> => {
+      const run = transaction.run(runId);
+      const call = callOf(run.state, passage);
+      if (call && result.json) run.mark(action.markedIn?.(result.json));
+      if (call) await appendResult(transaction, run, call, result, action.retry, notes);
+      return then(run, call !== undefined);
+    };
+    return outlast(() => this.journal.transact(scope, work), {
+      signal: this.closing.signal,
+      onOutage: ({ message }) => this.log.warn({ runId, callId }, `Holding a result. ${message}`),
+    });
   }
 }
 

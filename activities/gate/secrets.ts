@@ -51,13 +51,22 @@ export async function secretOf(
 
 /** So that a secret is scrubbed from results even before its first use. */
 export function learnStoredSecrets(credentials: Credential[]): void {
-  for (const { secret: source } of credentials) {
+  for (const credential of credentials) {
     try {
-      if ('env' in source || 'file' in source) learnSecret(read(source).trim());
+      learnStoredSecret(credential);
     } catch {
       // The call that needs it will say what is wrong.
     }
   }
+}
+
+/** False if the secret is made for each run. Throws if it should be there, and is not. */
+export function learnStoredSecret({ secret: source }: Credential): boolean {
+  if (!('env' in source || 'file' in source)) return false;
+  const secret = read(source).trim();
+  if (!secret) throw new Error(`Put the secret into ${'env' in source ? source.env : source.file}, which is empty.`);
+  learnSecret(secret);
+  return true;
 }
 
 function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {

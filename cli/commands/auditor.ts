@@ -8,6 +8,7 @@ import {
   type Common,
   command,
   connect,
+  isRemote,
   type Reading,
   repeated,
   wholeNumber,
@@ -16,7 +17,6 @@ import {
 import { attributionCard, crosscheckReport } from '../output/attribution.js';
 import { dim, print } from '../output/text.js';
 import { exportSummary, exportVerdict, storeVerdict } from '../output/verification.js';
-import { isRemote } from './keeper.js';
 
 export function addAuditorCommands(program: Command): void {
   command(program, 'who <id>', 'attribute a vendor request id, idempotency key, call id, resource id or account')

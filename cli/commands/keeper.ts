@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { LedgerunError } from '../../core/errors.js';
 import type { Holdings } from '../../core/schemas/trust.js';
 import type { TokenOptions } from '../local/store.js';
-import { type Common, command, connect, repeated, urlOf } from '../options.js';
+import { type Common, command, connect, isRemote, repeated, urlOf } from '../options.js';
 import { retentionLine } from '../output/run.js';
 import { count, dim, note, paint, print, safe, table } from '../output/text.js';
 
@@ -89,11 +89,6 @@ export function addStoreCommands(program: Command): void {
     .option('--dry-run', 'only say what would go')
     .option('--yes', 'do not ask on a terminal')
     .action(erase);
-}
-
-/** Whether the environment names a server and no store. */
-export function isRemote({ data }: Common): boolean {
-  return Boolean(process.env.LEDGERUN_URL) && !process.env.LEDGERUN_DATABASE_URL && data === undefined;
 }
 
 async function erase(

@@ -30,6 +30,10 @@ export function addOperatorCommands(program: Command): void {
     .option('--host <address>', 'where to listen', '127.0.0.1')
     .action(async (options: ProcessOptions) => (await processes()).serve(options));
 
+  withConfig(command(program, 'doctor', 'check the config, secrets, store and Temporal, and name each fix')).action(
+    async (options: Common & { config: string }) => (await import('../local/doctor.js')).doctor(options),
+  );
+
   const credentials = program.command('credentials').description('list, lock and unlock credentials');
   command(credentials, 'list', 'list credentials', { isDefault: true }).action(async (options: Common) =>
     print(options, await connect(options).credentials.list(), credentialTable),

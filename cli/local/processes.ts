@@ -46,9 +46,16 @@ export async function worker(options: ProcessOptions): Promise<void> {
   const probes = options.healthPort === undefined ? undefined : await listen(options.host, options.healthPort);
   const runtime = await start({ ...shared, work: true });
   probes?.serve(health(runtime.service));
-  const { taskQueue } = runtime.temporal;
+  const {
+    temporal: { taskQueue },
+    leaseId,
+  } = runtime;
   await untilStopped(runtime, shared.log, () =>
-    print(options, { taskQueue }, () => `The worker is ready, on task queue ${taskQueue}.`),
+    print(
+      options,
+      { taskQueue, leaseId },
+      () => `${leaseId} is ready, on task queue ${taskQueue} and ${runtime.trail.database.name}.`,
+    ),
   );
 }
 
@@ -57,7 +64,11 @@ export async function serve(options: ProcessOptions): Promise<void> {
   const listener = await listen(options.host, options.port);
   const runtime = await start({ ...shared, work: false, listener });
   await untilStopped(runtime, shared.log, () =>
-    print(options, { url: listener.url }, ({ url }) => `The API is ready at ${url}.`),
+    print(
+      options,
+      { url: listener.url },
+      ({ url }) => `The API is ready at ${url}, on ${runtime.trail.database.name}.`,
+    ),
   );
 }
 

@@ -8,6 +8,7 @@ import { pauseAfterRestore } from '../../trail/acts/restore.js';
 import { hasExpired, type NewToken, OPERATOR } from '../../trail/identities.js';
 import { rotateKeys } from '../../trail/keys/rotate.js';
 import { isPostgres } from '../../trail/store/database.js';
+import { asOutage } from '../../trail/store/outage.js';
 import { Trail } from '../../trail/trail.js';
 import { ownCheckpoints, verifyStore } from '../../trail/verify.js';
 import { locateStore } from '../../worker/data-folder.js';
@@ -135,6 +136,8 @@ async function withTrail<T>(options: Common, create: boolean, work: (trail: Trai
   const trail = await Trail.open(locateStore(dataFolder(options), { create }));
   try {
     return await work(trail);
+  } catch (error) {
+    throw asOutage(trail.database, error);
   } finally {
     await trail.close();
   }

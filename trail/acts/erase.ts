@@ -10,6 +10,7 @@ import {
 import { undoesTag } from '../journal/projections.js';
 import { RUNTIME } from '../journal/run-writer.js';
 import type { Transaction } from '../journal/transaction.js';
+import { readMeta } from '../store/meta.js';
 import type { Trail } from '../trail.js';
 
 const RUNS_PER_PAGE = 100;
@@ -82,12 +83,8 @@ export async function erase(
 
 /** Erases what has outlived its period. The list of runs only finds them: each is judged by its events. */
 export async function expire({ database, journal }: Trail, settings: RetentionSettings | undefined): Promise<void> {
-  const restored = await database.sql
-    .selectFrom('meta')
-    .select('value')
-    .where('name', '=', 'restored')
-    .executeTakeFirst();
-  if (restored && Date.now() < Number(restored.value) + AFTER_RESTORE_MS) return;
+  const restored = await readMeta(database.sql, 'restored');
+  if (restored && Date.now() < Number(restored) + AFTER_RESTORE_MS) return;
   let hasErased = false;
   for (const [level, retention] of (['transcript', 'evidence'] as const).entries()) {
     const period = periodOf(settings, retention);

@@ -2,6 +2,7 @@ import type { Actor } from '../../core/schemas/fields.js';
 import { DEFAULT_TENANT } from '../identities.js';
 import { recordAdmin } from '../journal/admin-chain.js';
 import { slices } from '../store/database.js';
+import { writeMeta } from '../store/meta.js';
 import type { Trail } from '../trail.js';
 
 /** A restored store does not know what its open runs did after the backup. So each waits for a person, and gives their ids. */
@@ -27,12 +28,7 @@ export async function pauseAfterRestore(
       ),
     );
   }
-  const value = String(Date.now());
-  await database.sql
-    .insertInto('meta')
-    .values({ name: 'restored', value })
-    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
-    .execute();
+  await writeMeta(database.sql, 'restored', String(Date.now()));
   await recordAdmin(journal, DEFAULT_TENANT, actor, 'store.restored', { backupAt, paused: ids.length });
   return ids;
 }

@@ -1,10 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
-import { isLedgerunError, LedgerunError, messageOf } from '../../core/errors.js';
+import { isLedgerunError } from '../../core/errors.js';
 import type { Position } from '../../core/protocol.js';
 import { holds, type RunState } from '../../core/state/run.js';
 import type { ContentStore } from '../content.js';
 import type { Keyring } from '../keys/keyring.js';
 import type { Database } from '../store/database.js';
+import { unavailable } from '../store/outage.js';
 import { type Run, RunCache } from './run-cache.js';
 import type { Changes, RunWriter } from './run-writer.js';
 import { found, Transaction } from './transaction.js';
@@ -169,9 +170,7 @@ export class Journal {
   }
 
   private unavailable(error: unknown): unknown {
-    if (isLedgerunError(error)) return error;
-    const message = `The journal in ${this.database.name} is not available: ${messageOf(error)}. Try again shortly.`;
-    return new LedgerunError('unavailable', message, { cause: error });
+    return isLedgerunError(error) ? error : unavailable(this.database, error);
   }
 }
 

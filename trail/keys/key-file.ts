@@ -17,6 +17,7 @@ import { dirname } from 'node:path';
 import { z } from 'zod';
 import { LedgerunError, messageOf } from '../../core/errors.js';
 import type { Database, Sql } from '../store/database.js';
+import { readMeta, writeMeta } from '../store/meta.js';
 import { Keyring, type MasterKey } from './keyring.js';
 
 const keyFile = z.object({
@@ -39,7 +40,7 @@ const keyFile = z.object({
  */
 export function openKeyring(database: Database, path: string): Promise<{ keyring: Keyring; storeId: string }> {
   return database.transaction(['key file'], async ({ sql }) => {
-    const proof = await sql.selectFrom('meta').select('value').where('name', '=', 'store').executeTakeFirst();
+    const proof = await readMeta(sql, 'store');
     const hasData = proof ?? (await sql.selectFrom('events').select('seq').limit(1).executeTakeFirst());
     if (!existsSync(path)) {
       if (hasData) throw keyError(`The key file ${path} is missing, and ${database.name} cannot be read without it.`);
@@ -47,7 +48,7 @@ export function openKeyring(database: Database, path: string): Promise<{ keyring
     }
     const keyring = new Keyring(() => read(path));
     const { id, mac } = proof
-      ? (JSON.parse(proof.value) as { id: string; mac: string })
+      ? (JSON.parse(proof) as { id: string; mac: string })
       : { id: randomBytes(6).toString('hex'), mac: '' };
     if (!hasData) await proveKeys(sql, keyring, id);
     else if (!keyring.hasMac('store', id, mac))
@@ -57,12 +58,7 @@ export function openKeyring(database: Database, path: string): Promise<{ keyring
 }
 
 export async function proveKeys(sql: Sql, keyring: Keyring, id: string): Promise<void> {
-  const value = JSON.stringify({ id, mac: keyring.mac('store', id) });
-  await sql
-    .insertInto('meta')
-    .values({ name: 'store', value })
-    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
-    .execute();
+  await writeMeta(sql, 'store', JSON.stringify({ id, mac: keyring.mac('store', id) }));
 }
 
 /** A key that was staged is the next one, whatever else is asked. */

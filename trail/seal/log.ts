@@ -2,7 +2,8 @@ import { LedgerunError } from '../../core/errors.js';
 import { noteDamage } from '../damage.js';
 import { BrokenChain, openEvent } from '../journal/chain.js';
 import type { Keyring } from '../keys/keyring.js';
-import { type Connection, type Database, insert, type Sql, slices } from '../store/database.js';
+import { type Connection, type Database, insert, slices } from '../store/database.js';
+import { readMeta, writeMeta } from '../store/meta.js';
 import type { EventRow, Tables } from '../store/tables.js';
 import { type Head, leafOf } from './leaf.js';
 import { Frontier, type Range, rootOf, subtreesOf } from './merkle.js';
@@ -53,9 +54,9 @@ export class MerkleLog {
   }
 
   async checkpoint(sql = this.database.sql): Promise<Sealed> {
-    const row = await sql.selectFrom('meta').select('value').where('name', '=', 'checkpoint').executeTakeFirst();
     const note =
-      row?.value ?? signNote(checkpointText({ origin: this.origin, size: 0, root: rootOf([]) }), this.signers);
+      (await readMeta(sql, 'checkpoint')) ??
+      signNote(checkpointText({ origin: this.origin, size: 0, root: rootOf([]) }), this.signers);
     const checkpoint = openCheckpoint(note, this.signers);
     if (!checkpoint) throw damaged('Its checkpoint is not signed with our key');
     // Anew, so that a signing key that was added since has signed it too.
@@ -104,8 +105,9 @@ export class MerkleLog {
     for (const { runId } of broken) await noteDamage(sql, runId);
     await insert(connection, 'leaves', leaves);
     await insert(connection, 'nodes', nodes);
-    await setCheckpoint(
+    await writeMeta(
       sql,
+      'checkpoint',
       signNote(checkpointText({ origin: this.origin, size: frontier.size, root: frontier.root }), this.signers),
     );
     return { marks: marks.length, size: frontier.size, broken };
@@ -143,14 +145,6 @@ export class MerkleLog {
     }
     return [...heads.values()].filter((head) => head !== null);
   }
-}
-
-async function setCheckpoint(sql: Sql, value: string): Promise<void> {
-  await sql
-    .insertInto('meta')
-    .values({ name: 'checkpoint', value })
-    .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
-    .execute();
 }
 
 function damaged(why: string): LedgerunError {

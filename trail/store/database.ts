@@ -21,6 +21,8 @@ export interface Database extends Connection {
   transaction<T>(locks: string[], work: (connection: Connection, now: number) => Promise<T>): Promise<T>;
   /** Removes what the database still holds of rows that were overwritten, as far as it can. */
   purge(): Promise<void>;
+  /** Whether the database or its driver raised this error. */
+  raised(error: unknown): boolean;
   /** The database's name for messages, without a password. */
   readonly name: string;
 }

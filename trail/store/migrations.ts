@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { LedgerunError } from '../../core/errors.js';
 import type { Database } from './database.js';
+import { readMeta, writeMeta } from './meta.js';
 
 /** Each entry takes the store one version up. A released entry never changes. */
 const migrations: ((binary: string) => string[])[] = [
@@ -68,28 +69,30 @@ const migrations: ((binary: string) => string[])[] = [
   ],
 ];
 
+export const STORE_VERSION = migrations.length;
+
+/** 0 for an empty store. */
+export async function versionOfStore({ sql: db }: Database): Promise<number> {
+  const hasMeta = (await db.introspection.getTables()).some(({ name }) => name === 'meta');
+  return Number((hasMeta && (await readMeta(db, 'version'))) || 0);
+}
+
 /** Brings the store up to date in one transaction, so a crash or a second process finds all of it or none. */
 export async function migrate(database: Database): Promise<void> {
   await database.transaction(['migrate'], async ({ sql: transaction }) => {
     await sql`create table if not exists meta (name text primary key, value text not null)`.execute(transaction);
-    const row = await transaction.selectFrom('meta').select('value').where('name', '=', 'version').executeTakeFirst();
-    const version = Number(row?.value ?? 0);
-    if (version > migrations.length) {
+    const version = Number((await readMeta(transaction, 'version')) ?? 0);
+    if (version > STORE_VERSION) {
       throw new LedgerunError(
         'setup',
-        `${database.name} has store version ${version}, and this ledgerun knows up to ${migrations.length}. ` +
+        `${database.name} has store version ${version}, and this ledgerun knows up to ${STORE_VERSION}. ` +
           'Upgrade ledgerun.',
       );
     }
-    if (version === migrations.length) return;
+    if (version === STORE_VERSION) return;
     for (const statement of migrations.slice(version).flatMap((migration) => migration(database.binaryType))) {
       await sql.raw(statement).execute(transaction);
     }
-    const value = String(migrations.length);
-    await transaction
-      .insertInto('meta')
-      .values({ name: 'version', value })
-      .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
-      .execute();
+    await writeMeta(transaction, 'version', String(STORE_VERSION));
   });
 }

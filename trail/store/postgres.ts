@@ -26,12 +26,19 @@ export function openPostgres(url: string): Database {
   // A broken connection fails its query, or is replaced if idle. Unheard, its error event would end the process.
   pool.on('error', () => {});
   pool.on('connect', (client) => client.on('error', () => {}));
-  const kysely = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+  // The driver's errors have no class or code in common.
+  const raised = new WeakSet<object>();
+  const connect = () => pool.connect().catch((error: Error) => Promise.reject(raised.add(error) && error));
+  const kysely = new Kysely<Tables>({
+    dialect: new PostgresDialect({ pool: { connect, end: () => pool.end() } }),
+    log: (event) => void (event.level === 'error' && raised.add(Object(event.error))),
+  });
 
   return {
     ...connectionOf(kysely),
     now,
     binaryType: 'bytea',
+    raised: (error) => raised.has(Object(error)),
     purge: async () => void (await sql`vacuum keys`.execute(kysely)),
     name: url.replace(/\/\/.*@/, '//').replace(/\?.*/, ''),
     transaction: (locks, work) =>

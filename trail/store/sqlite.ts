@@ -35,6 +35,7 @@ export function openSqlite(path: string): Database {
     now: sql<number>`cast(unixepoch('subsec') * 1000 as integer)`,
     binaryType: 'blob',
     name: path,
+    raised: (error) => error instanceof Sqlite.SqliteError,
     async purge() {
       for (let tries = 0; tries < PURGE_TRIES; tries++) {
         const [result] = await kysely

@@ -11,8 +11,10 @@ const VERSION = '1.7.0';
 const RELEASE = `https://github.com/temporalio/cli/releases/download/v${VERSION}`;
 const DOWNLOAD_TIMEOUT_MS = 600_000;
 
-/** The Temporal CLI: from LEDGERUN_TEMPORAL_CLI, PATH or the user's cache, where it is installed if need be. */
-export async function findTemporalCli(): Promise<string> {
+const cachedCli = (): string => join(envPaths('ledgerun', { suffix: '' }).cache, `temporal-${VERSION}`, 'temporal');
+
+/** From LEDGERUN_TEMPORAL_CLI, PATH or the user's cache. */
+export function installedTemporalCli(): string | undefined {
   const setting = process.env.LEDGERUN_TEMPORAL_CLI;
   const onPath = which.sync(setting || 'temporal', { nothrow: true });
   if (onPath) return onPath;
@@ -21,10 +23,12 @@ export async function findTemporalCli(): Promise<string> {
       'setup',
       `LEDGERUN_TEMPORAL_CLI is ${setting}, which is not a program. Correct or unset it.`,
     );
+  return existsSync(cachedCli()) ? cachedCli() : undefined;
+}
 
-  const cached = join(envPaths('ledgerun', { suffix: '' }).cache, `temporal-${VERSION}`, 'temporal');
-  if (!existsSync(cached)) await install(cached);
-  return cached;
+/** Installs it into the cache if need be. */
+export async function findTemporalCli(): Promise<string> {
+  return installedTemporalCli() ?? install(cachedCli()).then(cachedCli);
 }
 
 async function install(target: string): Promise<void> {

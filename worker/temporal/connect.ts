@@ -4,7 +4,7 @@ import { LedgerunError, messageOf } from '../../core/errors.js';
 import type { Log } from '../../core/log.js';
 import type { TemporalSettings } from './settings.js';
 
-const GRPC_NOT_FOUND = 5;
+const GRPC = { notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 export async function connect(
   settings: TemporalSettings,
@@ -19,12 +19,27 @@ export async function connect(
     return { connection, client: new Client({ connection, namespace }) };
   } catch (error) {
     await connection?.close();
-    const message =
-      isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND
-        ? `Temporal at ${options.address} has no namespace "${namespace}". Create it, or set TEMPORAL_NAMESPACE.`
-        : `Cannot reach Temporal at ${options.address}. Start it, or set TEMPORAL_ADDRESS. (${messageOf(error)})`;
-    throw new LedgerunError('setup', message, { cause: error });
+    throw new LedgerunError('setup', explain(error, settings), { cause: error });
   }
+}
+
+function explain(error: unknown, { address, namespace = 'default', tls }: TemporalSettings): string {
+  const [code, cause] = [isGrpcServiceError(error) ? error.code : undefined, messageOf(error)];
+  if (code === GRPC.notFound)
+    return `Temporal at ${address} has no namespace "${namespace}". Create it, or set TEMPORAL_NAMESPACE.`;
+  // The first request is made while connecting, and then only the text has its code.
+  if (
+    code === GRPC.permissionDenied ||
+    code === GRPC.unauthenticated ||
+    /Unauthenticated|PermissionDenied|authentication credentials/.test(cause)
+  )
+    return `Temporal at ${address} refuses us. Check TEMPORAL_API_KEY, and that it is for namespace "${namespace}".`;
+  const fix = /refused|dns error/i.test(cause)
+    ? 'Start it, or set TEMPORAL_ADDRESS'
+    : tls
+      ? 'Check the TEMPORAL_TLS_ settings, or set TEMPORAL_TLS=false if it has no TLS'
+      : 'Check TEMPORAL_ADDRESS, or set TEMPORAL_TLS=true if it wants TLS';
+  return `Cannot reach Temporal at ${address}. ${fix}. (${cause})`;
 }
 
 export function installRuntime(log: Log): void {

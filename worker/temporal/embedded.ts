@@ -27,7 +27,7 @@ const START_TIMEOUT_MS = 60_000;
 const POLL_MS = 20;
 
 /** Runs Temporal's own server on loopback, with its files in `folder`. The caller must hold the folder alone. */
-export async function startEmbeddedTemporal(folder: string): Promise<EmbeddedTemporal> {
+export async function startEmbeddedTemporal(folder: string, atPort?: number): Promise<EmbeddedTemporal> {
   const program = await findTemporalCli();
   const files = { database: join(folder, 'temporal.db'), pid: join(folder, 'pid'), log: join(folder, 'server.log') };
   const creating = join(folder, 'creating');
@@ -38,7 +38,7 @@ export async function startEmbeddedTemporal(folder: string): Promise<EmbeddedTem
   if (!existsSync(files.database)) writeFileSync(creating, '');
 
   const host = '127.0.0.1';
-  const port = await getPort({ host });
+  const port = atPort ?? (await getPort({ host }));
   const where = ['--ip', host, '--port', String(port), '--db-filename', files.database];
   const log = openSync(files.log, 'w');
   // In a group of its own, so that Ctrl-C lets the worker finish its calls before the server goes.

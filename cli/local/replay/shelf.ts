@@ -10,8 +10,7 @@ import { DEFAULT_TENANT, OPERATOR } from '../../../trail/identities.js';
 import { recordAdmin } from '../../../trail/journal/admin-chain.js';
 import { Trail } from '../../../trail/trail.js';
 import { labStore, locateStore } from '../../../worker/data-folder.js';
-import { isRemote } from '../../commands/keeper.js';
-import { connect, dataFolder, pages, type Reading } from '../../options.js';
+import { connect, dataFolder, isRemote, pages, type Reading } from '../../options.js';
 
 /** Finds recordings: in a file, in the lab, at the server, or directly in the store. */
 export class Shelf {

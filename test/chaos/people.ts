@@ -1,0 +1,109 @@
+import { setTimeout } from 'node:timers/promises';
+import { createClient } from 'ledgerun/client';
+import { FIRST_BUDGET_USD } from './plans.js';
+
+const RETRY_MS = 100;
+const VOTE_MS = 300;
+const PATIENCE_MS = 120_000;
+
+/** Launch, approve, deny, settle, resume and revoke, over HTTP. They note what they did before they do it. */
+export class People {
+  /** By the name of the launch. */
+  runs = new Map();
+  revoked = new Map();
+  approved = [];
+  denied = new Set();
+  raised = [];
+  /** Every write that was ever seen to be unknown, and the refs of those that were settled as failed. */
+  settled = new Set();
+  failed = new Set();
+  turn = 0;
+
+  constructor(machines, vendor, dice, tokens) {
+    const urls = machines.servers.map(({ ready }) => ready.url);
+    Object.assign(this, {
+      vendor,
+      dice,
+      clients: tokens.map((token) => urls.map((url) => createClient({ url, token }))),
+    });
+  }
+
+  /** Asks the servers in turn until one answers. Nothing, if someone else was first. */
+  async ask(request, person = 0) {
+    for (const deadline = Date.now() + PATIENCE_MS; ; await setTimeout(RETRY_MS)) {
+      const clients = this.clients[person];
+      try {
+        return await request(clients[this.turn++ % clients.length]);
+      } catch (error) {
+        if (error.code === 'conflict') return undefined;
+        if (error.code !== 'unavailable' || Date.now() > deadline) throw error;
+      }
+    }
+  }
+
+  async launch({ name, agent, plan, budget, work }) {
+    const request = { agent, input: JSON.stringify(plan), budget, work };
+    const launching = this.ask((client) => client.runs.launch(request, { idempotencyKey: name }));
+    this.runs.set(
+      name,
+      launching.then(({ id }) => id),
+    );
+    await launching;
+  }
+
+  async revoke(name) {
+    const id = await this.runs.get(name);
+    if (await this.ask((client) => client.runs.revoke(id))) this.revoked.set(id, Date.now());
+  }
+
+  /** Deals with all that waits for a person. Gives the number of runs that are open. */
+  async round() {
+    const list = (request) => this.ask((client) => request(client, { limit: 1000 }));
+    const [{ approvals }, { operations }, waiting, running] = await Promise.all([
+      list((client, all) => client.approvals.list({ status: 'pending', ...all })),
+      list((client, all) => client.writes.list({ status: 'unknown', ...all })),
+      ...['waiting', 'running'].map((status) => list((client, all) => client.runs.list({ status, ...all }))),
+    ]);
+    const paused = waiting.runs.filter(
+      ({ waitingFor, needsPerson }) => needsPerson && /budget|breaker/.test(waitingFor),
+    );
+    await Promise.all([
+      ...approvals.map((approval) => this.decide(approval)),
+      ...operations.map((operation) => this.settle(operation)),
+      ...paused.map(({ id }) => this.resume(id)),
+    ]);
+    return waiting.runs.length + running.runs.length;
+  }
+
+  async decide({ id, digest, runId, operationId, tool, args, scope, earlier, quorum }) {
+    if (earlier || this.dice.roll(args.ref, 'denied') < 0.15) {
+      this.denied.add(scope === 'run' ? `${runId} ${tool}` : args.ref);
+      return this.ask((client) => client.approvals.deny(id));
+    }
+    // Only the last vote allows the call, and it takes its time.
+    for (let person = quorum - 1; person >= 0; person--) {
+      if (person < quorum - 1) await setTimeout(VOTE_MS);
+      if (person === 0) this.approved.push({ at: Date.now(), runId, operationId, tool, ref: args.ref, scope });
+      await this.ask((client) => client.approvals.approve(id, { digest }), person);
+    }
+  }
+
+  /** A request that has had no effect yet is first cancelled at the vendor, as a careful person would do. */
+  async settle({ id, calls, input }) {
+    const ids = calls.map((call) => call.id);
+    for (const callId of ids) this.vendor.cancelled.add(callId);
+    const outcome = this.vendor.effects().some(({ callId }) => ids.includes(callId)) ? 'succeeded' : 'failed';
+    this.settled.add(id);
+    if (outcome === 'failed') this.failed.add(JSON.parse(input.excerpt).ref);
+    await this.ask((client) => client.writes.settle(id, { outcome, reason: "From the vendor's ledger." }));
+  }
+
+  async resume(id) {
+    const { pausedBy, budget } = await this.ask((client) => client.runs.get(id));
+    if (pausedBy?.type === 'breaker.tripped') await this.ask((client) => client.runs.resume(id));
+    if (pausedBy?.owner !== id) return;
+    const usd = budget.usd + FIRST_BUDGET_USD;
+    this.raised.push({ at: Date.now(), id, usd });
+    await this.ask((client) => client.runs.resume(id, { budget: { usd } }));
+  }
+}

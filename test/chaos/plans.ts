@@ -1,0 +1,63 @@
+export const WRITES = ['charge', 'mail', 'ticket', 'invoice', 'note', 'wire', 'ping'];
+export const FIRST_BUDGET_USD = 2;
+
+/**
+ * What each launch does. A plan is a list of turns, each of calls that are made at once. Every write has a `ref` of its
+ * own, which begins with the name of its tree.
+ */
+export function launchesOf(dice, count) {
+  const launches = [];
+  for (let index = 0; launches.length < count; index++) {
+    const name = `t${index}`;
+    const kind = dice.pick(
+      ['plain', 'plain', 'plain', 'plain', 'workflow', 'workflow', 'tree', 'spree', 'twins'],
+      name,
+    );
+    const launch = {
+      name,
+      agent: kind === 'workflow' ? 'flow' : 'lead',
+      plan: kind === 'spree' ? spree(name) : planOf(dice, name, kind === 'tree' ? ['helper', 'junior'] : []),
+      budget: kind === 'spree' ? { usd: FIRST_BUDGET_USD } : undefined,
+      // It is revoked when the vendor has seen so many of its requests.
+      revokeAt: dice.roll(name, 'revoked') < 0.12 ? dice.between(1, 6, name, 'revoke at') : undefined,
+    };
+    launches.push(launch);
+    if (kind !== 'twins') continue;
+    // Two runs on one ticket, which both make its invoice.
+    const [twin, invoice] = [`${name}b`, [{ tool: 'invoice', args: { ref: `${name}.shared` } }]];
+    Object.assign(launch, { work: name, revokeAt: undefined }).plan.turns.unshift(invoice);
+    launches.push({ name: twin, agent: 'lead', work: name, plan: { ref: twin, turns: [invoice] } });
+  }
+  return launches.slice(0, count);
+}
+
+function planOf(dice, ref, below) {
+  const turns = Array.from({ length: dice.between(1, 3, ref, 'turns') }, (_, turn) =>
+    Array.from({ length: dice.between(1, 2, ref, turn) }, (_, index) => ({
+      tool: dice.pick(['lookup', 'lookup', ...WRITES], ref, turn, index),
+      args: { ref: `${ref}.${turn}-${index}` },
+    })),
+  );
+  // The model forgets what it has done, and plans it again.
+  if (dice.roll(ref, 'again') < 0.25) turns.push(turns[0].filter(({ tool }) => tool !== 'note'));
+  if (below.length > 0) turns[0] = [...turns[0], child(below[0], planOf(dice, `${ref}.c`, below.slice(1)))];
+  return { ref, turns: turns.filter((calls) => calls.length > 0) };
+}
+
+/** Three children, which together want three times the budget. */
+function spree(ref) {
+  const buys = (own) => ({
+    ref: own,
+    turns: [[0, 1].map((index) => ({ tool: 'buy', args: { ref: `${own}.${index}` } }))],
+  });
+  return { ref, turns: [[0, 1, 2].map((index) => child('helper', buys(`${ref}.c${index}`)))] };
+}
+
+const child = (tool, plan) => ({ tool, args: { task: JSON.stringify(plan) } });
+
+/** The calls of a plan and of its children. */
+export function callsOf({ turns }) {
+  return turns.flat().flatMap((call) => (call.args.task ? callsOf(JSON.parse(call.args.task)) : call));
+}
+
+export const treeOf = (ref) => ref.split('.')[0];

@@ -1,0 +1,33 @@
+import { isPostgres } from '../../trail/store/database.js';
+import { storeFromEnv } from '../data-folder.js';
+import { defaultTaskQueue } from '../host.js';
+import { checkConfig } from './config.js';
+import { type Finding, Findings } from './finding.js';
+import { checkStore } from './store.js';
+import { checkEmbeddedTemporal, checkTemporal } from './temporal.js';
+
+/** Checks what `dev`, `worker` and `serve` would meet in this environment. It changes nothing. */
+export async function diagnose(configFile: string, folder: string): Promise<Finding[]> {
+  const found = new Findings();
+  const config = await found.attempt('config', () => checkConfig(found, configFile));
+  const location = await found.attempt('store', () => storeFromEnv(folder));
+  const store = location && (await found.attempt('store', () => checkStore(found, location, config)));
+  const taskQueue = process.env.LEDGERUN_TASK_QUEUE || (store && defaultTaskQueue(store.id));
+  const isShared = location && isPostgres(location.database);
+  if (isShared && !process.env.LEDGERUN_KEY_FILE)
+    found.add(
+      'warning',
+      'keys',
+      `The only keys to this database are in ${location.keyFile}. Keep the file where it lasts, and set LEDGERUN_KEY_FILE to it.`,
+    );
+  await found.attempt('temporal', () =>
+    process.env.TEMPORAL_ADDRESS ? checkTemporal(found, taskQueue, store?.workers ?? 0) : checkEmbeddedTemporal(found),
+  );
+  if (isShared && !process.env.TEMPORAL_ADDRESS)
+    found.add(
+      'warning',
+      'temporal',
+      '`worker` and `serve` will look for Temporal on this machine. Set TEMPORAL_ADDRESS.',
+    );
+  return found.all;
+}

@@ -1,0 +1,95 @@
+import { existsSync } from 'node:fs';
+import type { Config } from '../../core/definitions/config.js';
+import { count, formatMs } from '../../core/format.js';
+import { allDamagedRuns } from '../../trail/damage.js';
+import { liveWorkers } from '../../trail/lease.js';
+import { type Database, isPostgres, openDatabase } from '../../trail/store/database.js';
+import { STORE_VERSION, versionOfStore } from '../../trail/store/migrations.js';
+import { cannotOpen, Trail, type TrailLocation } from '../../trail/trail.js';
+import type { Findings } from './finding.js';
+
+const MAX_SKEW_MS = 2000;
+const STUCK_TRIES = 3;
+
+/** Gives the store's id and its live workers, if it is set up. It makes and migrates nothing. */
+export async function checkStore(
+  found: Findings,
+  store: TrailLocation,
+  config: Config | undefined,
+): Promise<{ id: string; workers: number } | undefined> {
+  const isShared = isPostgres(store.database);
+  if (!isShared && !existsSync(store.database))
+    return void found.add('ok', 'store', `The first start makes ${store.database}`);
+  const database = await openDatabase(store.database).catch((error: unknown) =>
+    Promise.reject(cannotOpen(store.database, error)),
+  );
+  try {
+    const version = await versionOfStore(database).catch((error: unknown) =>
+      Promise.reject(cannotOpen(database.name, error)),
+    );
+    if (isShared) await checkPostgres(found, database);
+    if (version < STORE_VERSION)
+      return void found.add('ok', 'store', `The next start ${version > 0 ? 'migrates' : 'sets up'} ${database.name}`);
+  } finally {
+    await database.sql.destroy();
+  }
+  const trail = await Trail.open(store);
+  try {
+    found.add('ok', 'store', `${trail.database.name}, with the keys in ${store.keyFile}`);
+    await checkTrail(found, trail);
+    if (isShared && config && !config.checkpoints)
+      found.add(
+        'warning',
+        'checkpoints',
+        "A rollback of the whole database would not show. Set the config's `checkpoints` to a place that its operator cannot change.",
+      );
+    return { id: trail.id, workers: await liveWorkers(trail.database) };
+  } finally {
+    await trail.close();
+  }
+}
+
+async function checkPostgres(found: Findings, database: Database): Promise<void> {
+  const before = Date.now();
+  const { now, fsync, readOnly, mayCreate } = await database.sql
+    .selectNoFrom(({ fn, val }) => [
+      database.now.as('now'),
+      fn<string>('current_setting', [val('fsync')]).as('fsync'),
+      fn<string>('current_setting', [val('transaction_read_only')]).as('readOnly'),
+      fn<boolean | null>('has_schema_privilege', [fn('current_schema', []), val('create')]).as('mayCreate'),
+    ])
+    .executeTakeFirstOrThrow();
+  const skewMs = Math.max(before - now, now - Date.now());
+  const problems = [
+    fsync === 'off' && 'PostgreSQL has fsync off, so a crash can lose the record of a call that left. Turn it on.',
+    readOnly === 'on' && 'The database is read-only, as a replica is. Point LEDGERUN_DATABASE_URL at the primary.',
+    !mayCreate &&
+      (await versionOfStore(database)) < STORE_VERSION &&
+      'This user cannot make tables. Grant it CREATE on the schema.',
+    skewMs > MAX_SKEW_MS && `Its clock is ${formatMs(skewMs)} from this machine's. Keep both on NTP.`,
+  ];
+  for (const problem of problems) if (problem) found.add('problem', 'database', problem);
+}
+
+async function checkTrail(found: Findings, { database: { sql }, log }: Trail): Promise<void> {
+  await found.attempt('seal', () => log.checkpoint());
+  const damaged = await allDamagedRuns(sql);
+  if (damaged.length > 0)
+    found.add(
+      'problem',
+      'journal',
+      `${count(damaged.length, 'run')} could not be sealed or read. Run \`ledgerun verify\`.`,
+    );
+  const stuck = await sql
+    .selectFrom('outbox')
+    .select(['kind', sql.fn.countAll<number>().as('errands')])
+    .where('tries', '>=', STUCK_TRIES)
+    .groupBy('kind')
+    .execute();
+  for (const { kind, errands } of stuck)
+    found.add(
+      'warning',
+      'outbox',
+      `${count(errands, `${kind} errand`)} failed ${STUCK_TRIES} times or more. A worker's log says why.`,
+    );
+}

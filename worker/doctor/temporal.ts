@@ -1,0 +1,50 @@
+import proto from '@temporalio/proto';
+import { count } from '../../core/format.js';
+import { createLog } from '../log.js';
+import { installedTemporalCli } from '../temporal/cli.js';
+import { connect } from '../temporal/connect.js';
+import { temporalFromEnv } from '../temporal/settings.js';
+import type { Findings } from './finding.js';
+
+const { TASK_QUEUE_TYPE_WORKFLOW } = proto.temporal.api.enums.v1.TaskQueueType;
+
+export function checkEmbeddedTemporal(found: Findings): void {
+  const program = installedTemporalCli();
+  if (program) found.add('ok', 'temporal', `\`dev\` starts its own, with ${program}`);
+  else
+    found.add(
+      'warning',
+      'temporal',
+      'The Temporal CLI is not here, so `dev` will download it. Without a network, put it on PATH.',
+    );
+}
+
+/** `workers` are those that the store knows to be alive. */
+export async function checkTemporal(found: Findings, taskQueue: string | undefined, workers: number): Promise<void> {
+  const settings = temporalFromEnv();
+  const { connection, client } = await connect(settings, createLog('silent'));
+  try {
+    const { namespace } = client.options;
+    found.add(
+      'ok',
+      'temporal',
+      `${settings.address}, namespace ${namespace}, ${settings.tls ? 'with' : 'without'} TLS`,
+    );
+    if (!taskQueue) return;
+    const { pollers } = await connection.workflowService.describeTaskQueue({
+      namespace,
+      taskQueue: { name: taskQueue },
+      taskQueueType: TASK_QUEUE_TYPE_WORKFLOW,
+    });
+    if (workers === 0) found.add('warning', 'workers', 'None is alive, so runs wait. Start `ledgerun worker`.');
+    else if (pollers.length > 0) found.add('ok', 'workers', `${count(workers, 'worker')} on task queue ${taskQueue}`);
+    else
+      found.add(
+        'problem',
+        'workers',
+        `The store has ${count(workers, 'worker')}, and none polls ${taskQueue} here. Give all processes the same TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and LEDGERUN_TASK_QUEUE.`,
+      );
+  } finally {
+    await connection.close();
+  }
+}
