@@ -14,8 +14,9 @@ export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      { test: { ...common, name: 'product', include: ['test/**/*.test.ts'], exclude: ['test/shared/**'] } },
+      { test: { ...common, name: 'product', include: ['test/**/*.test.ts'], exclude: ['test/{shared,package}/**'] } },
       { test: { ...common, name: 'shared', include: ['test/shared/*.test.ts'] } },
+      { test: { ...common, name: 'package', include: ['test/package/*.test.ts'] } },
     ],
   },
 });

@@ -63,7 +63,9 @@ const [major, minor] = process.versions.node.split('.').map(Number);
 if (major < 20 || (major === 20 && minor < 20)) fail(`This is Node ${process.version}. Install Node 20.20 or newer.`);
 
 const lock = read('package-lock.json');
-await unlessDone('node_modules/.ledgerun-ready', [lock, process.versions.modules], install);
+// npm's own `prepare` comes after its install.
+if (!process.argv.includes('--installed'))
+  await unlessDone('node_modules/.ledgerun-ready', [lock, process.versions.modules], install);
 
 const sources = [...JSON.parse(read('tsconfig.build.json')).include, 'console']
   .flatMap((path) =>

@@ -3,21 +3,9 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { describe } from 'vitest';
 import { bin, ledgerun, root, startNode } from '../support/processes.js';
+import { project } from '../support/project.js';
 import { agent, onBothStores, pay, report, temporalAddress, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
-
-/** A user's project, made by `init`. */
-async function project({ folder, defer }, env = {}) {
-  symlinkSync(`${root}node_modules`, join(folder, 'node_modules'));
-  const cli = (...args) => ledgerun(args, { cwd: folder, env });
-  await cli('init');
-  const begin = async (...args) => {
-    const started = startNode([bin, ...args, '--json'], { cwd: folder, env });
-    defer(() => started.kill('SIGTERM'));
-    return { ...started, ...JSON.parse(await started.ready()) };
-  };
-  return { cli, begin, json: async (...args) => JSON.parse((await cli(...args, '--json')).stdout) };
-}
 
 const remote =
   ({ url, token }) =>

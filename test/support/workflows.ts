@@ -1,4 +1,4 @@
-import { condition, defineQuery, defineSignal, setHandler, sleep } from '@temporalio/workflow';
+import { condition, defineQuery, defineSignal, setHandler, sleep, workflowInfo } from '@temporalio/workflow';
 import { defineWorkflow, OperationFailed } from 'ledgerun/workflow';
 
 function signalled(name) {
@@ -74,3 +74,11 @@ export const delegates = defineWorkflow(async (run) => [
   await run.approve({ summary: 'Pay?' }),
   await run.tool('pay', { amount: 1 }),
 ]);
+
+export const pays = defineWorkflow((run) => run.tool('pay', { amount: 1 }));
+
+export const spins = defineWorkflow(async () => {
+  const { now, isReplaying } = workflowInfo().unsafe;
+  console.log('spinning');
+  for (const until = now() + 2000; !isReplaying && now() < until; );
+});

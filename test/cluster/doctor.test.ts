@@ -1,0 +1,75 @@
+import { chmodSync, existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { query } from '../chaos/journal-faults.js';
+import { ledgerun } from '../support/processes.js';
+import { project } from '../support/project.js';
+import { onBothStores, temporalAddress, test } from '../support/runtime.js';
+
+async function doctor(cwd, env, ...args) {
+  const { code, stdout } = await ledgerun(['doctor', '--json', ...args], { cwd, env });
+  return {
+    code,
+    said: JSON.parse(stdout)
+      .checks.map(({ status, check, detail }) => `${status} ${check}: ${detail}`)
+      .join('\n'),
+  };
+}
+
+test('doctor names every fault of a set-up at once, each with its fix', async ({ folder, defer, expect }) => {
+  await project({ folder, defer });
+  writeFileSync(
+    join(folder, 'bad.ts'),
+    `import { defineAgent, defineConfig, defineCredential } from 'ledgerun';
+     import { scriptedModel } from 'ledgerun/testing';
+     const vendor = defineCredential({ name: 'vendor', externalPrincipal: 'prod', origin: 'https://vendor.example', secret: { env: 'VENDOR_TOKEN' } });
+     export default defineConfig({ agents: [
+       defineAgent({ name: 'priced', model: scriptedModel([]), budget: { usd: 1 } }),
+       defineAgent({ name: 'own', workflow: 'missing' }),
+       defineAgent({ name: 'coder', external: true, credentials: [vendor] }),
+     ] });`,
+  );
+  const env = {
+    LEDGERUN_DATABASE_URL: 'postgres://me:hunter2@127.0.0.1:1/db',
+    TEMPORAL_ADDRESS: temporalAddress,
+    TEMPORAL_NAMESPACE: 'none',
+  };
+  const { code, said } = await doctor(folder, env, '--config', 'bad.ts');
+  expect(code).toBe(1);
+  for (const line of [
+    /^problem workflows: .*Set the config's `workflows`/m,
+    /^problem credential vendor: Set VENDOR_TOKEN/m,
+    /^problem agent priced: .*`prices`/m,
+    /^problem store: .*LEDGERUN_DATABASE_URL/m,
+    /^warning keys: .*LEDGERUN_KEY_FILE/m,
+    /^problem temporal: .*TEMPORAL_NAMESPACE/m,
+  ])
+    expect(said).toMatch(line);
+  expect(said).not.toContain('hunter2');
+});
+
+onBothStores('doctor', (database) => {
+  test('changes nothing, and tells a sound installation from a split one', async ({ folder, defer, expect }) => {
+    const url = await database();
+    const env = { LEDGERUN_DATABASE_URL: url, TEMPORAL_ADDRESS: temporalAddress };
+    const { begin } = await project({ folder, defer }, env);
+    expect(await doctor(folder, env)).toMatchObject({
+      code: 0,
+      said: expect.stringMatching(/^ok store: The (first|next) start/m),
+    });
+    expect(existsSync(join(folder, '.ledgerun'))).toBe(false);
+    if (url) expect(await query(url, "select from pg_tables where schemaname = 'public'")).toEqual([]);
+
+    await begin('worker');
+    await expect
+      .poll(() => doctor(folder, env))
+      .toMatchObject({ code: 0, said: expect.stringMatching(/^ok workers: 1 worker/m) });
+    expect((await doctor(folder, { ...env, LEDGERUN_TASK_QUEUE: 'other' })).said).toMatch(
+      /^problem workers: .*the same TEMPORAL_ADDRESS/m,
+    );
+    chmodSync(join(folder, '.ledgerun/keys.json'), 0o644);
+    expect(await doctor(folder, env)).toMatchObject({
+      code: 1,
+      said: expect.stringMatching(/^problem store: .*chmod 600/m),
+    });
+  });
+});
