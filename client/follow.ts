@@ -70,7 +70,7 @@ async function patiently<T>(client: ClientOptions, read: () => Promise<T>): Prom
     try {
       return await read();
     } catch (error) {
-      if (!isLedgerunError(error) || error.code !== 'unavailable') throw error;
+      if (!isLedgerunError(error) || !['unavailable', 'rate_limited'].includes(error.code)) throw error;
     }
   }
   throw new LedgerunError('unavailable', `${client.url} has been away for two minutes. The run is not affected.`);

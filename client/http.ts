@@ -51,10 +51,12 @@ export async function request(options: ClientOptions, path: string, call: Call =
   }
   if (response.ok) return response;
   const problem = (await response.json().catch(() => null)) as { code?: ErrorCode; detail?: string } | null;
-  throw new LedgerunError(
+  const error = new LedgerunError(
     problem?.code ?? (response.status >= 500 ? 'unavailable' : 'invalid'),
     problem?.detail ?? `${url} answered ${response.status}, and not as ledgerun does. Check the URL.`,
   );
+  if (error.code === 'rate_limited') error.retryAfter = Number(response.headers.get('retry-after'));
+  throw error;
 }
 
 /** An answer that breaks off is no answer either. */

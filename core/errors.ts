@@ -8,6 +8,7 @@ export const errorStatus = {
   erased: 410,
   too_large: 413,
   key_reused: 422,
+  rate_limited: 429,
   setup: 500,
   tampered: 500,
   internal: 500,
@@ -19,6 +20,8 @@ export type ErrorCode = keyof typeof errorStatus;
 /** An expected refusal. Its message names the cause and the fix, and is fit to show. */
 export class LedgerunError extends Error {
   override readonly name = 'LedgerunError';
+  /** For `rate_limited`: the seconds to wait. */
+  declare retryAfter?: number;
 
   constructor(
     readonly code: ErrorCode,

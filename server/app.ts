@@ -97,11 +97,13 @@ function stream(exchange: Exchange, events: AsyncIterable<StreamItem>): Response
   });
 }
 
-function problem(exchange: Exchange, { code, message }: LedgerunError): Response {
+function problem(exchange: Exchange, { code, message, retryAfter }: LedgerunError): Response {
   const status = errorStatus[code];
   const body = { type: 'about:blank', title: STATUS_CODES[status], status, detail: message, code };
   // The rest of the body may be unread, and would pass for the next request.
-  if (['too_large', 'unauthenticated', 'forbidden'].includes(code)) exchange.header('connection', 'close');
+  if (['too_large', 'unauthenticated', 'forbidden', 'rate_limited'].includes(code))
+    exchange.header('connection', 'close');
+  if (retryAfter) exchange.header('retry-after', String(retryAfter));
   if (code === 'unauthenticated') exchange.header('www-authenticate', 'Bearer');
   return exchange.body(JSON.stringify(body), status, { 'content-type': 'application/problem+json' });
 }

@@ -15,6 +15,7 @@ export interface Listener {
 }
 
 const CLOSE_GRACE_MS = 500;
+const MAX_CONNECTIONS = 50_000;
 
 /** Takes the port before anything slow is started, so that a busy one is reported at once. */
 export async function listen(host: string, port: number): Promise<Listener> {
@@ -26,7 +27,7 @@ export async function listen(host: string, port: number): Promise<Listener> {
   const handler = getRequestListener(async (request, node) => (await ready).fetch(request, node as never), {
     overrideGlobalObjects: false,
   });
-  const server = createServer(handler);
+  const server = Object.assign(createServer(handler), { maxConnections: MAX_CONNECTIONS });
   try {
     await once(server.listen(port, host), 'listening');
   } catch (error) {

@@ -9,12 +9,14 @@ import { noSuchRun, type Transaction } from '../trail/journal/transaction.js';
 import type { Scope } from '../trail/queries.js';
 import type { Trail } from '../trail/trail.js';
 import type { AccessLog } from './access/access-log.js';
+import type { RateLimit } from './access/rate.js';
 
 export interface Service {
   trail: Trail;
   catalog: Catalog;
   toolbox: ToolFinder;
   access: AccessLog;
+  rate: RateLimit;
   /** Takes known secrets out of text. */
   scrub(text: string): string;
   /** What a launched process must not read, and must not change. */

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { LedgerunError, messageOf } from '../core/errors.js';
@@ -8,7 +8,8 @@ import type { TrailLocation } from '../trail/trail.js';
 /** Makes the folder, for its owner's eyes only and out of git's. Returns its real path. */
 export function prepareDataFolder(folder: string): string {
   try {
-    if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writeFileSync(join(folder, '.gitignore'), '*\n');
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    if (readdirSync(folder).length === 0) writeFileSync(join(folder, '.gitignore'), '*\n');
     return realpathSync(folder);
   } catch (error) {
     throw new LedgerunError(

@@ -7,6 +7,7 @@ import { SignInCodes } from '../server/console/sign-in.js';
 import { Asks } from '../server/gateway/asks.js';
 import type { Listener } from '../server/listen.js';
 import { AccessLog } from '../service/access/access-log.js';
+import { RateLimit } from '../service/access/rate.js';
 import type { Service } from '../service/context.js';
 import { Courier } from '../service/courier.js';
 import { type Temporal, temporalCouriers } from '../service/temporal.js';
@@ -63,7 +64,13 @@ export async function startHost(
   cleanup.add(repeat('read the outbox', OUTBOX_POLL_MS, log, () => courier.deliverDue()));
   cleanup.add(() => courier.stop());
   const closing = new AbortController();
-  const service = { ...stage, scrub: scrubText, access: new AccessLog(trail.journal), closing: closing.signal };
+  const service = {
+    ...stage,
+    scrub: scrubText,
+    access: new AccessLog(trail.journal),
+    rate: new RateLimit(options.config.requestsPerMinute),
+    closing: closing.signal,
+  };
   const asks = listener && new Asks(stage, opened.gate);
   if (asks) listener.serve(createApp(service, asks, options.codes ?? new SignInCodes(), RUNTIME_VERSION, log));
   cleanup.add(async () => {

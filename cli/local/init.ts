@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { LedgerunError, messageOf } from '../../core/errors.js';
@@ -35,6 +35,7 @@ export function init(dir: string, options: Common): void {
   try {
     mkdirSync(dir, { recursive: true });
     writeFileSync(config, CONFIG, { flag: 'wx' });
+    ignoreDataFolder(resolve(dir, '.gitignore'));
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
     const cause =
@@ -48,6 +49,11 @@ export function init(dir: string, options: Common): void {
     'npx ledgerun run notes "Buy milk"   # in another terminal',
   ];
   print(options, { config, next }, () => `Wrote ${config}. Next:\n\n  ${next.join('\n  ')}`);
+}
+
+function ignoreDataFolder(file: string): void {
+  const rules = readFileSync(file, { encoding: 'utf8', flag: 'a+' });
+  if (!/^\/?\.ledgerun\/?\s*$/m.test(rules)) appendFileSync(file, `${/[^\n]$/.test(rules) ? '\n' : ''}.ledgerun/\n`);
 }
 
 function hasZod(config: string): boolean {

@@ -19,6 +19,8 @@ export interface Config extends SharedLimits, TrustSettings, TelemetrySettings {
   criteria?: Criterion[];
   /** The version of your code, such as a commit id. Default: a digest of the config file. */
   version?: string;
+  /** For one token or launched process, at one server. Default: 120,000. */
+  requestsPerMinute?: number;
   /** Where it was loaded from. `loadConfig` sets this. */
   file?: string;
 }
@@ -29,6 +31,7 @@ const configShape = z.strictObject({
   models: z.record(z.string(), languageModel).optional(),
   criteria: criteria.optional(),
   version: label.optional(),
+  requestsPerMinute: z.int().positive().optional(),
   file: z.string().optional(),
   ...sharedLimits,
   ...trustSettings,

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { defineAgent, defineCredential } from 'ledgerun';
+import { defineAgent } from 'ledgerun';
 import { createClient } from 'ledgerun/client';
-import { asProcess, SECRET, startApi } from '../support/api.js';
+import { asProcess, startApi } from '../support/api.js';
 import { startCluster } from '../support/cluster.js';
 import { root } from '../support/processes.js';
 import { project } from '../support/project.js';
@@ -44,13 +44,7 @@ test.concurrent('a server that stops still answers the call of a launched proces
   const arrived = latch();
   const api = await startApi(() => arrived.open() ?? setTimeout(SLOW_MS, { made: true }));
   const routes = [{ path: '/*', approval: 'none' }];
-  const vendor = defineCredential({
-    name: 'vendor',
-    externalPrincipal: 'prod',
-    origin: api.url,
-    secret: () => SECRET,
-    routes,
-  });
+  const vendor = api.credential({ routes });
   const cluster = await startCluster({ folder, defer }, [
     defineAgent({ name: 'agent', external: true, credentials: [vendor] }),
   ]);

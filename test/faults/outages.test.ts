@@ -62,7 +62,7 @@ test.skipIf(!findPostgres())(
 
 test("a damaged run with a workflow of one's own stops no worker", async ({ start, expect }) => {
   const vendor = await startVendor(async () => {
-    await sql`update events set hash = 'changed'`.execute(runtime.trail.database.sql);
+    await sql`update events set hash = 'changed' where run_id like 'run%'`.execute(runtime.trail.database.sql);
     return 'ok';
   });
   const runtime = await start([payer(vendor), agent([], ['Alive.'], { name: 'other' })], { config });

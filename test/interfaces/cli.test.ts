@@ -1,8 +1,8 @@
-import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { describe } from 'vitest';
-import { bin, ledgerun, root, startNode } from '../support/processes.js';
+import { ledgerun } from '../support/processes.js';
 import { project } from '../support/project.js';
 import { agent, onBothStores, pay, report, temporalAddress, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';

@@ -4,8 +4,10 @@ import { bin, ledgerun, root, startNode } from '../support/processes.js';
 import { startProvider } from '../support/provider.js';
 import { agent, temporalAddress, test } from '../support/runtime.js';
 
-const snippets = (page) =>
-  [...readFileSync(root + page, 'utf8').matchAll(/^```ts\n([\s\S]*?)^```/gm)].map(([, code]) => code);
+const snippets = (page, language = 'ts') =>
+  [...readFileSync(root + page, 'utf8').matchAll(new RegExp(`^\`\`\`${language}\n([\\s\\S]*?)^\`\`\``, 'gm'))].map(
+    ([, code]) => code,
+  );
 
 /** A project that has installed ledgerun, with `files`. */
 function project(folder, files) {
@@ -25,7 +27,9 @@ const pages = [
 ];
 
 test('every snippet in the docs type-checks against the built package', async ({ folder, expect }) => {
-  const files = Object.fromEntries(pages.flatMap(snippets).map((code, index) => [`snippet${index}.ts`, code]));
+  const files = Object.fromEntries(
+    pages.flatMap((page) => snippets(page)).map((code, index) => [`snippet${index}.ts`, code]),
+  );
   project(folder, files);
   const options = [
     '--noEmit',
@@ -74,11 +78,34 @@ test("the README's agent refunds an order once it is approved", async ({ folder,
   expect(readFileSync(join(folder, 'refunds.txt'), 'utf8')).toBe('17\n');
 });
 
-test('the snippets for testing and for the client run', async ({ folder, start, expect }) => {
+test('every snippet runs', async ({ folder, start, expect }) => {
   const { url, token } = await start(agent([], ['Hi.'], { name: 'support' }));
-  project(folder, { 'testing.js': snippets('docs/agents.md')[0], 'client.js': snippets('docs/reference.md')[0] });
-  const run = (file) =>
-    startNode([file], { cwd: folder, env: { LEDGERUN_URL: url, LEDGERUN_TOKEN: token, NO_COLOR: '1' } }).exited;
-  expect(await run('testing.js')).toMatchObject({ code: 0, stderr: '' });
-  expect((await run('client.js')).stdout).toBe('completed [] Hi.\n');
+  const files = pages.flatMap((page) =>
+    snippets(page).map((code, index) => [`${page.replace(/\W/g, '-')}${index}.ts`, code]),
+  );
+  // One process loads them all. A definition is checked when it is made.
+  const all = files.map(
+    ([name]) => `await import('./${name}').catch((error) => console.log('${name}', error.message));`,
+  );
+  project(folder, { ...Object.fromEntries(files), 'all.ts': all.join('\n') });
+  const env = { LEDGERUN_URL: url, LEDGERUN_TOKEN: token, NO_COLOR: '1', JITI_FS_CACHE: 'false' };
+  const { code, stdout } = await startNode([`${root}node_modules/.bin/jiti`, 'all.ts'], { cwd: folder, env }).exited;
+  expect([code, stdout]).toEqual([0, 'completed [] Hi.\n']);
+});
+
+test('every command and option that the docs use exists', async ({ expect }) => {
+  const lines = pages
+    .flatMap((page) => snippets(page, 'sh'))
+    .join('')
+    .replace(/ # .*| -- .*/g, '');
+  const used = new Map();
+  for (const [, command, rest] of lines.matchAll(
+    /\bledgerun ((?:tokens|tenants|keys|credentials|eval) (?:[a-z]+)(?=\s)|[a-z]+)(.*)/g,
+  ))
+    used.set(command, [...(used.get(command) ?? []), ...(rest.match(/ --[a-z-]+/g) ?? [])]);
+  expect(used.size).toBeGreaterThan(20);
+  for (const [command, options] of used) {
+    const { stdout } = await ledgerun([...(command === 'eval' ? ['eval', 'run'] : command.split(' ')), '--help']);
+    for (const word of [`Usage: ledgerun ${command}`, ...options]) expect(stdout, command).toContain(word);
+  }
 });

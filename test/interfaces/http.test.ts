@@ -107,3 +107,27 @@ test('a follower gets each event once and in order, across a restart of the serv
   expect(seen.map(({ type }) => type)).toContain('run.completed');
   expect(seen).toMatchObject((await runtime.events(id)).slice(0, seen.length));
 });
+
+test('past its rate a token is told how long to wait, can still revoke, and holds up no other', async ({
+  start,
+  expect,
+}) => {
+  const { client, clientOf } = await start(agent([], ['Hi.'], { conversation: true }), {
+    config: { requestsPerMinute: 2 },
+  });
+  const { id } = await client.runs.launch({ agent: 'agent', input: 'Go.' });
+  await client.runs.list();
+  const refusal = await client.runs.list().catch((error) => error);
+  expect([refusal.code, refusal.retryAfter > 0, refusal.message]).toEqual([
+    'rate_limited',
+    true,
+    expect.stringMatching(/requestsPerMinute/),
+  ]);
+  expect((await client.runs.revoke(id)).status).toBe('revoked');
+  expect((await (await clientOf('other', ['viewer'])).runs.list()).runs).toHaveLength(1);
+});
+
+test('headers past 16 KB are refused at once', async ({ start, expect }) => {
+  const { url } = await start(agent([], ['Hi.']));
+  expect((await fetch(`${url}/v1/runs`, { headers: { 'idempotency-key': 'k'.repeat(17_000) } })).status).toBe(431);
+});
