@@ -8,7 +8,7 @@ import which from 'which';
 import { z } from 'zod';
 import { startTestRuntime } from '../dist/worker/testing/index.js';
 import { bareRuns, longRun } from './bare-runs.js';
-import { median } from './workloads.js';
+import { medianMs, verdict } from './measure.js';
 
 const [MAX_RATIO, OPEN_MS, FRAME_MS, CALLS, AT_ONCE, ROUNDS] = [2, 1000, 34, 49, 50, 101];
 
@@ -53,20 +53,10 @@ for (const size of [100_000, 1_000_000]) {
   await Promise.all(Array.from({ length: AT_ONCE }, () => fill(size)));
   while (!(await client.stats()).complete);
   for (const [name, query] of Object.entries(queries)) {
-    const rounds: number[] = [];
-    for (let round = 0; round < ROUNDS; round++) {
-      const startedAt = performance.now();
-      await query();
-      rounds.push(performance.now() - startedAt);
-    }
-    times[name] = [...(times[name] ?? []), median(rounds)];
+    times[name] = [...(times[name] ?? []), await medianMs(ROUNDS, query)];
   }
 }
 await runs.stop();
-const verdict = (isMet: boolean): string => {
-  if (!isMet) process.exitCode = 1;
-  return isMet ? 'met' : 'MISSED';
-};
 console.table(
   Object.fromEntries(
     Object.entries(times).map(([name, [small = 0, large = 0]]) => [

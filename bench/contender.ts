@@ -14,7 +14,7 @@ export interface Contender<Result> {
 export const here = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 export function installPeers(): void {
-  if (!existsSync(here('peer/node_modules/@dbos-inc')))
+  if (!existsSync(here('peer/node_modules/@restatedev')))
     execFileSync('npm', ['ci'], { cwd: here('peer'), stdio: ['ignore', 2, 2] });
 }
 

@@ -3,6 +3,7 @@ import proto from '@temporalio/proto';
 import { defineAgent, defineTool } from 'ledgerun';
 import { scriptedModel, startTestRuntime } from 'ledgerun/testing';
 import { z } from 'zod';
+import { outboxEmptied } from './measure.js';
 import { instructions, resultOf, serveWorkloads, type Workload } from './workloads.js';
 
 const [temporalAddress, folder] = process.argv.slice(2);
@@ -37,7 +38,7 @@ serveWorkloads(async (next) => {
   const seconds = (performance.now() - startedAt) / 1000;
   if (runs.some(({ output }) => output !== 'Done.')) throw new Error('A run did not complete.');
 
-  while (await runtime.trail.database.sql.selectFrom('outbox').select('id').executeTakeFirst()) await setTimeout(10);
+  await outboxEmptied(runtime.trail);
   const settledSeconds = (performance.now() - startedAt) / 1000;
   const history = await runtime.temporal.client.workflow.getHandle(runs[0]?.id as string).fetchHistory();
   return {

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { startEmbeddedTemporal } from '../worker/temporal/embedded.js';
 import { findNode, installPeers, startContender } from './contender.js';
+import { verdict } from './measure.js';
 import { type Measurement, median, workloads } from './workloads.js';
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
@@ -66,15 +67,13 @@ console.log(
 const rows = figures.map(({ name, target, lowerIsBetter, of }) => {
   const [ours = 0, theirs = 0, floor = 0] = results.map((rounds) => median(rounds.map(of)));
   const ratio = lowerIsBetter ? theirs / ours : ours / theirs;
-  if (target && ratio < target) process.exitCode = 1;
-  const verdict = target ? `${target}x ${ratio >= target ? 'met' : 'MISSED'}` : '';
   return [
     name,
     {
       ledgerun: +ours.toFixed(2),
       '@temporalio/ai-sdk': +theirs.toFixed(2),
       ratio: +ratio.toFixed(2),
-      target: verdict,
+      target: target ? `${target}x ${verdict(ratio >= target)}` : '',
       floor: +floor.toFixed(2),
     },
   ];

@@ -3,6 +3,7 @@ import { defineAgent, defineTool } from 'ledgerun';
 import { z } from 'zod';
 import { startTestRuntime } from '../dist/worker/testing/index.js';
 import { longRun } from './bare-runs.js';
+import { verdict } from './measure.js';
 import { median } from './workloads.js';
 
 const TARGET = 12;
@@ -68,8 +69,7 @@ for (const events of [10_000, 100_000]) {
 await runtime.stop();
 
 const [small = 0, large = 0] = milliseconds;
-if (large / small > TARGET) process.exitCode = 1;
-const target = `at most ${TARGET}x ${large / small <= TARGET ? 'met' : 'MISSED'}`;
+const target = `at most ${TARGET}x ${verdict(large / small <= TARGET)}`;
 console.table({
   'a report over HTTP, ms': {
     '10,000 events': Math.round(small),

@@ -2,6 +2,7 @@
 import { defineAgent, defineTool } from 'ledgerun';
 import { scriptedModel, startTestRuntime } from 'ledgerun/testing';
 import { z } from 'zod';
+import { verdict } from './measure.js';
 import { instructions, median, resultOf } from './workloads.js';
 
 const TURNS = 2500;
@@ -45,13 +46,12 @@ const [first, last] = [gaps.slice(0, WINDOW), gaps.slice(-WINDOW)].map((window) 
   number,
   number,
 ];
-const verdict = `at most ${TARGET}x ${last / first <= TARGET ? 'met' : 'MISSED'}`;
-if (last / first > TARGET) process.exitCode = 1;
+const target = `at most ${TARGET}x ${verdict(last / first <= TARGET)}`;
 console.table({
   [`ms a step, of ${2 * TURNS}`]: {
     start: +first.toFixed(2),
     end: +last.toFixed(2),
     ratio: +(last / first).toFixed(2),
-    target: verdict,
+    target,
   },
 });

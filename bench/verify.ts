@@ -10,6 +10,7 @@ import { z } from 'zod';
 import { exportRun } from '../dist/trail/export/write.js';
 import { Trail } from '../dist/trail/trail.js';
 import { longRun } from './bare-runs.js';
+import { verdict } from './measure.js';
 import { median } from './workloads.js';
 
 const [EVENTS, MAX_RATIO, MAX_MB, ROUNDS] = [1_000_000, 4, 200, 3];
@@ -54,7 +55,6 @@ const [floor = 0, ours = 0] = (['floor', 'ours'] as const).map((name) =>
 );
 const mb = Math.max(...rounds.map((round) => round.ours.mb));
 const isMet = ours / floor <= MAX_RATIO && mb < MAX_MB;
-if (!isMet) process.exitCode = 1;
 console.table({
   'a million events': {
     'file, MB': Math.round(statSync(file).size / 2 ** 20),
@@ -63,7 +63,7 @@ console.table({
     'verify, s': +ours.toFixed(1),
     ratio: +(ours / floor).toFixed(2),
     'peak, MB': Math.round(mb),
-    target: `at most ${MAX_RATIO}x, under ${MAX_MB} MB ${isMet ? 'met' : 'MISSED'}`,
+    target: `at most ${MAX_RATIO}x, under ${MAX_MB} MB ${verdict(isMet)}`,
   },
 });
 rmSync(folder, { recursive: true });

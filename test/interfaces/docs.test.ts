@@ -1,5 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { archived, exported } from '../support/exports.js';
 import { bin, ledgerun, root, startNode } from '../support/processes.js';
 import { startProvider } from '../support/provider.js';
 import { agent, temporalAddress, test } from '../support/runtime.js';
@@ -79,7 +80,10 @@ test("the README's agent refunds an order once it is approved", async ({ folder,
 });
 
 test('every snippet runs', async ({ folder, start, expect }) => {
-  const { url, token } = await start(agent([], ['Hi.'], { name: 'support' }));
+  const runtime = await start(agent([], ['It is already refunded.'], { name: 'support' }));
+  const { url, token } = runtime;
+  const { id } = await runtime.run('support', 'Refund order 17');
+  await archived(expect, runtime, id);
   const files = pages.flatMap((page) =>
     snippets(page).map((code, index) => [`${page.replace(/\W/g, '-')}${index}.ts`, code]),
   );
@@ -87,10 +91,22 @@ test('every snippet runs', async ({ folder, start, expect }) => {
   const all = files.map(
     ([name]) => `await import('./${name}').catch((error) => console.log('${name}', error.message));`,
   );
-  project(folder, { ...Object.fromEntries(files), 'all.ts': all.join('\n') });
-  const env = { LEDGERUN_URL: url, LEDGERUN_TOKEN: token, NO_COLOR: '1', JITI_FS_CACHE: 'false' };
+  project(folder, {
+    ...Object.fromEntries(files),
+    'all.ts': `${all.join('\n')}\nprocess.exit();`,
+    'run.jsonl': await exported(runtime.client, id, { content: true }),
+  });
+  mkdirSync(join(folder, 'evals'));
+  writeFileSync(join(folder, 'evals/refund.case.json'), snippets('docs/evaluation.md', 'json')[0]);
+  const env = {
+    LEDGERUN_URL: url,
+    LEDGERUN_TOKEN: token,
+    NO_COLOR: '1',
+    WEBHOOK_SECRET: `whsec_${'a'.repeat(32)}`,
+    JITI_FS_CACHE: 'false',
+  };
   const { code, stdout } = await startNode([`${root}node_modules/.bin/jiti`, 'all.ts'], { cwd: folder, env }).exited;
-  expect([code, stdout]).toEqual([0, 'completed [] Hi.\n']);
+  expect([code, stdout]).toEqual([0, 'true\ncompleted [] It is already refunded.\n']);
 });
 
 test('every command and option that the docs use exists', async ({ expect }) => {
