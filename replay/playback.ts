@@ -1,6 +1,6 @@
 import type { Setup } from '../activities/channels/model/generate.js';
 import { problemOf } from '../activities/channels/model/transcript.js';
-import { citableIds, type Playback } from '../activities/playback/playback.js';
+import { citableIds, type Playback, UNKNOWN_OUTCOME } from '../activities/playback/playback.js';
 import type { Agent } from '../core/definitions/agent.js';
 import { type CheckRecord, OWN_WORDS } from '../core/definitions/evidence.js';
 import { isMcpServer } from '../core/definitions/mcp-tools.js';
@@ -66,7 +66,7 @@ async function recordedCall(recording: Recording, operation: Operation): Promise
     status === 'succeeded'
       ? undefined
       : status === 'unknown'
-        ? 'Whether this write was made is not known.'
+        ? UNKNOWN_OUTCOME
         : await problemOf({ state: recording.state, content: recording }, operation);
   const records = recordsOf(recording, operation);
   return {

@@ -18,6 +18,7 @@ import { toolVersion, versionOf } from '../../trail/versions.js';
 import type { Action, Intent, Storable } from '../gate/action.js';
 import { scrubText } from '../gate/scrub.js';
 import { askingFirst, maySend, playedCall } from '../playback/calls.js';
+import { warningOfRepeat } from '../playback/repeats.js';
 import { ParsedRequest } from './proxy/request.js';
 import type { Scene } from './scene.js';
 import { sendingOf } from './sending.js';
@@ -117,10 +118,10 @@ async function prepareTool(
     return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${messageOf(error)}`);
   }
   const ruled = await withRules(scene, playback ? askingFirst(tool) : tool, action, checked, digest);
+  if (!playback || ruled.refusal) return ruled;
   // A rule or schema can answer otherwise the second time, and that must not let a call out.
-  return playback && !ruled.refusal && !maySend(scene, tool)
-    ? refuse(ruled, 'policy', 'This run sends no such call.')
-    : ruled;
+  if (!maySend(scene, tool)) return refuse(ruled, 'policy', 'This run sends no such call.');
+  return warningOfRepeat(scene, tool, ruled, checked);
 }
 
 async function withRules(

@@ -6,7 +6,6 @@ import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.j
 import type { Schema } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { effectOf } from '../../core/definitions/tool-rules.js';
-import { sortedKeys } from '../../core/json.js';
 import { MASKED } from '../../core/masks.js';
 import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
 import type { Played } from '../../core/schemas/fields.js';
@@ -16,12 +15,10 @@ import type { Scene } from '../channels/scene.js';
 import { timely } from '../channels/timely.js';
 import { Notebook } from '../evidence/notebook.js';
 import type { Action } from '../gate/action.js';
-import { type Playback, playbackOf } from './playback.js';
+import { keyOf, type Playback, playbackOf, SIMULATED } from './playback.js';
 
-const SIMULATED = '[simulated] This write was not sent. Go on as if it had succeeded.';
 const NOT_RECORDED = '[not recorded] The recording has no answer to this call.';
 
-const keyOf = ({ name, args }: Pick<RecordedCall, 'name' | 'args'>): string => JSON.stringify([name, args], sortedKeys);
 const indexes = new WeakMap<Playback, Map<string, Playback['calls']>>();
 
 /**

@@ -1,3 +1,4 @@
+import { sortedKeys } from '../../core/json.js';
 import type { StoredReply } from '../../core/reply.js';
 import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
 import type { ContentRef } from '../../core/schemas/fields.js';
@@ -15,6 +16,12 @@ export interface Playback {
   /** By agent. */
   serverTools: Record<string, RecordedTool[]>;
 }
+
+export const SIMULATED = '[simulated] This write was not sent. Go on as if it had succeeded.';
+export const UNKNOWN_OUTCOME = 'Whether this write was made is not known.';
+
+export const keyOf = ({ name, args }: Pick<RecordedCall, 'name' | 'args'>): string =>
+  JSON.stringify([name, args], sortedKeys);
 
 const parsed = new WeakMap<RunState['start'], Playback>();
 

@@ -141,3 +141,41 @@ test('a fork masks what a sub-agent marked, though that is not run again', async
     expect.stringContaining('[masked]'),
   ]);
 });
+
+test('a live write that repeats one of the original run is approved alone, with a warning', async ({ start }) => {
+  const sent = [];
+  const send = (args) => sent.push(args);
+  const tools = [
+    tool('pay', send, { effect: 'irreversible', key: ({ order }) => order }),
+    tool('mail', send, { effect: 'reversible', approval: 'run' }),
+  ];
+  const original = [call('pay', { order: 1, amount: 5 }), call('mail', { to: 'a' })];
+  const more = [
+    call('pay', { order: 2, amount: 5 }),
+    call('pay', { order: 1, amount: 6 }),
+    call('mail', { to: 'b' }),
+    call('mail', { to: 'a' }),
+  ];
+  const runtime = await start(
+    agent(tools, ({ turn, input }) => [...original, ...(input === 'More.' ? more : [])][turn] ?? 'Done.'),
+  );
+  const asked = new Map();
+  const onApproval = async (run) => {
+    for (const approval of await runtime.pending(run)) {
+      asked.set(approval.id, `${approval.scope}: ${approval.summary}`);
+      await runtime.approve(approval);
+    }
+  };
+  const { id } = await runtime.run('agent', 'Go.');
+  await onApproval(id);
+  await runtime.ended(id);
+  asked.clear();
+  await runtime.fork(id, { at: '2', input: 'More.', live: 'all', onApproval });
+  expect([...asked.values()]).toEqual([
+    'call: pay (order: 2, amount: 5)',
+    'call: Possible duplicate: the original run has made a write with this key and other arguments. pay (order: 1, amount: 6)',
+    'run: mail (to: "b")',
+    'call: Possible duplicate: the original run has made this write. mail (to: "a")',
+  ]);
+  expect(sent).toHaveLength(6);
+});

@@ -1,0 +1,56 @@
+import { parseArguments } from '../../core/arguments.js';
+import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
+import type { Scene } from '../channels/scene.js';
+import { timely } from '../channels/timely.js';
+import type { Action } from '../gate/action.js';
+import { keyOf, type Playback, playbackOf, SIMULATED, UNKNOWN_OUTCOME } from './playback.js';
+
+type Recorded = Playback['calls'][number];
+
+/**
+ * A fork is no part of the original's tree, so the gate does not see that a write repeats one of that run's.
+ * Such a write gets an approval of its own, whatever its rule's scope, and the request says why.
+ */
+export async function warningOfRepeat(
+  { content, state, info }: Scene,
+  tool: AnyTool,
+  action: Action,
+  { args, json }: { args: unknown; json: string },
+): Promise<Action> {
+  const single = action.ifDuplicate;
+  if (!action.write || !single) return action;
+  const writes = (await playbackOf(content, state)).calls.filter(
+    ({ name, error, result }) =>
+      name === tool.name && result !== SIMULATED && (error === undefined || error === UNKNOWN_OUTCOME),
+  );
+  const wanted = keyOf({ name: tool.name, args: JSON.parse(json) });
+  const same = writes.filter((one) => keyOf(one) === wanted);
+  const found = same.length > 0 ? same : await withSameKey(writes, tool, args, info);
+  if (found.length === 0) return action;
+  const made = found.some(({ error, replaced }) => error === undefined && !replaced) ? 'has made' : 'may have made';
+  const what = same.length > 0 ? 'this write' : 'a write with this key and other arguments';
+  const summary = `Possible duplicate: the original run ${made} ${what}. ${single.shown.summary}`;
+  const requirement = { ...single, shown: { ...single.shown, summary } };
+  return { ...action, requirement, ifDuplicate: requirement };
+}
+
+async function withSameKey(writes: Recorded[], tool: AnyTool, args: unknown, run: RunInfo): Promise<Recorded[]> {
+  if (!tool.key) return [];
+  const keyIn = (given: unknown): string | undefined => {
+    try {
+      return String(tool.key?.(given, run));
+    } catch {
+      // Today's hook need not fit arguments that an earlier version took.
+      return undefined;
+    }
+  };
+  const key = keyIn(args);
+  const found: Recorded[] = [];
+  for (const write of writes) {
+    // The record holds what the schema gave or, if JSON cannot show that, what it was given.
+    const parsed = await timely(parseArguments(tool, JSON.stringify(write.args))).catch(() => undefined);
+    const given = parsed && 'args' in parsed && !parsed.plain ? parsed.args : write.args;
+    if (keyIn(given) === key) found.push(write);
+  }
+  return found;
+}
