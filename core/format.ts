@@ -14,6 +14,10 @@ export function formatUsd(nanoUsd: number): string {
   return `$${(nanoUsd / 1e9).toFixed(6).replace(/0{1,4}$/, '')}`;
 }
 
+export function formatMb(bytes: number): string {
+  return `${bytes / 2 ** 20} MB`;
+}
+
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }

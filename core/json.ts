@@ -1,9 +1,9 @@
 import { limits } from './limits.js';
 
 /** Whether parsed JSON nests so deeply that recursive code, ours or a schema's, could overflow the stack. */
-export function isTooDeep(value: unknown, depth = 0): boolean {
+export function isTooDeep(value: unknown, levels: number = limits.jsonDepth): boolean {
   if (typeof value !== 'object' || value === null) return false;
-  return depth >= limits.jsonDepth || Object.values(value).some((child) => isTooDeep(child, depth + 1));
+  return levels <= 0 || Object.values(value).some((child) => isTooDeep(child, levels - 1));
 }
 
 /** Cuts text to `maxChars`, and says so. */
@@ -24,10 +24,14 @@ export function isPlain(value: unknown, depth = 0): boolean {
 /** An id past 2^53 keeps its digits, as text. */
 export function parseExactly(json: string): unknown {
   const value: unknown = JSON.parse(json);
-  if (!/[:,[]\s*-?\d{16}/.test(json)) return value;
-  const exact = (token: string): string =>
-    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-  return JSON.parse(json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, exact));
+  if (!/(^|[:,[])\s*-?\d{16}/.test(json)) return value;
+  // One pattern for a whole string would overflow the stack on a string with millions of escapes.
+  let isInString = false;
+  const exact = (token: string): string => {
+    if (token === '"') isInString = !isInString;
+    return !isInString && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  };
+  return JSON.parse(json.replace(/\\["\\]|"|-?\d[\d.eE+-]*/g, exact));
 }
 
 /** For `JSON.stringify`. Canonical JSON would do, but it refuses the lone surrogates that text from outside can hold. */

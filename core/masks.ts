@@ -1,4 +1,6 @@
 import type { Schema } from './definitions/schema.js';
+import { isTooDeep } from './json.js';
+import { limits } from './limits.js';
 
 /** A value of a field that its schema marks as sensitive, with that field's name. */
 export type Marked = [field: string, value: string];
@@ -6,22 +8,28 @@ export type Marked = [field: string, value: string];
 export const MASKED = '[masked]';
 
 // Only what has no spaces, so that no sentence can be hidden from an approver by dressing it as a secret.
+// `x{16}x*` stands for `x{16,}`, with which V8 overflows its stack on a word of some megabytes.
 const SECRET_LIKE = new RegExp(
   [
-    String.raw`\b(?:[sr]k|whsec)[-_](?=[\w-]{0,200}[0-9A-Z])[\w-]{16,}`,
-    String.raw`\b(?:gh[pousr]|github_pat|npm|hf|shpat|dop_v1)_\w{20,}`,
-    String.raw`\b(?:xox[abeprs]|xapp|glpat)-[\w-]{16,}`,
-    String.raw`\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}|\bSG\.[\w-]{20,}\.[\w-]{20,}`,
-    String.raw`\beyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]+`,
-    String.raw`\btok_\w{26}\.[\w-]{43}|\bledgerun\.run_[\w.-]{90,}`,
-    String.raw`(?<=\b(?:Bearer|Basic) )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}=*`,
+    String.raw`\b(?:[sr]k|whsec)[-_](?=[\w-]{0,200}[0-9A-Z])[\w-]{16}[\w-]*`,
+    String.raw`\b(?:gh[pousr]|github_pat|npm|hf|shpat|dop_v1)_\w{20}\w*`,
+    String.raw`\b(?:xox[abeprs]|xapp|glpat)-[\w-]{16}[\w-]*`,
+    String.raw`\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}|\bSG\.[\w-]{20}[\w-]*\.[\w-]{20}[\w-]*`,
+    String.raw`\beyJ[\w-]{8,2000}\.eyJ[\w-]{8}[\w-]*\.[\w-]+`,
+    String.raw`\btok_\w{26}\.[\w-]{43}|\bledgerun\.run_[\w.-]{90}[\w.-]*`,
+    String.raw`(?<=\b(?:Bearer|Basic) )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16}[\w.~+/-]*=*`,
     String.raw`(?<=://[^\s/:@]{0,100}:)[^\s/@"\\]{3,200}(?=@)`,
-    String.raw`(?<=(?:[Pp]assword|PASSWORD|[Ss]ecret|SECRET|[Aa]pi_?[Kk]ey|API_KEY|ACCESS_KEY|access_key|_TOKEN|_token)\\?["']? ?[=:] ?\\?["']?)(?=[^\s"'\\]{0,200}\d)[\w+/=!@#$%^*.~-]{8,}`,
+    String.raw`(?<=(?:[Pp]assword|PASSWORD|[Ss]ecret|SECRET|[Aa]pi_?[Kk]ey|API_KEY|ACCESS_KEY|access_key|_TOKEN|_token)\\?["']? ?[=:] ?\\?["']?)(?=[^\s"'\\]{0,200}\d)[\w+/=!@#$%^*.~-]{8}[\w+/=!@#$%^*.~-]*`,
   ].join('|'),
   'g',
 );
-const PRIVATE_KEY =
-  /(?<=-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:(?:\s|\\+[nr])+[A-Za-z0-9+/=]{20,})+(?:(?:\s|\\+[nr])+[A-Za-z0-9+/=]+(?=(?:\s|\\+[nr])+-----END))?/g;
+const LINE_BREAK = String.raw`(?:\s|\\+[nr]){1,1000}`;
+const BASE64 = '[A-Za-z0-9+/=]';
+const PRIVATE_KEY = new RegExp(
+  `(?<=-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:${LINE_BREAK}${BASE64}{20}${BASE64}*){1,1000}` +
+    `(?:${LINE_BREAK}${BASE64}+(?=${LINE_BREAK}-----END))?`,
+  'g',
+);
 const SECRET_FIELD = /^(password|passwd|secret|client_?secret|api_?key|access_?token|refresh_?token|private_?key)$/i;
 /** A test that is far cheaper than the patterns, and that most text fails. */
 const MAY_BE_SECRET =
@@ -144,6 +152,7 @@ export function masker(marked: Marked[]): (json: string) => string {
 
   const mask = (json: string): string => {
     if (!known && !MAY_BE_SECRET.test(json)) return json;
+    if (isBottomless(json)) return JSON.stringify(MASKED);
     let hasChanged = false;
     const masked = JSON.parse(json, (key, value: unknown) => {
       const shown = typeof value === 'object' ? maskedParts(value) : maskedValue(key, value);
@@ -186,7 +195,13 @@ export function masker(marked: Marked[]): (json: string) => string {
 
 /** For content whose marked values are no longer known, since they were erased with another run of its tree. */
 export function maskAll(json: string): string {
+  if (isBottomless(json)) return JSON.stringify(MASKED);
   return JSON.stringify(JSON.parse(json, (_, value: unknown) => (typeof value === 'object' ? value : MASKED)));
+}
+
+/** A reviver recurses, and would overflow the stack on JSON that nests thousands of levels deep. */
+function isBottomless(json: string): boolean {
+  return json.length > 2 * limits.maskDepth && isTooDeep(JSON.parse(json), limits.maskDepth);
 }
 
 /** Of text that is still being written, the part that is safe to mask alone. The rest may yet become a secret. */

@@ -126,8 +126,13 @@ function valueIn({ content = [], structuredContent }: CallToolResult): unknown {
   return structuredContent ?? texts.join('\n');
 }
 
-function place(error: unknown, { sent, status = 200, headers = {} }: Trace, signal: AbortSignal): Placement {
+function place(
+  error: unknown,
+  { sent, status = 200, headers = {}, isTooLarge }: Trace,
+  signal: AbortSignal,
+): Placement {
   if (!sent) return { ending: 'not-executed', category: error instanceof NoSecret ? 'no_secret' : 'connection' };
+  if (isTooLarge) return { ending: 'perhaps-executed', category: 'unexpected', final: true };
   if (ProtocolError.isInstance(error) && NOT_UNDERSTOOD.includes(error.code))
     return { ending: 'rejected', category: 'invalid_request' };
   // The server has forgotten the session, and so has looked at no call in it.

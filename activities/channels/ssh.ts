@@ -19,7 +19,6 @@ interface Ended {
 }
 
 const KEEP_ALIVE_MS = 10_000;
-const OUTPUT_BYTES = limits.resultBytes / 8;
 
 /** Throws if the arguments make no command. */
 export function sshCall(tool: AnyTool, request: SshRequest<unknown>, args: unknown, run: RunInfo): Send {
@@ -133,7 +132,7 @@ function collect(stream: NodeJS.ReadableStream): () => string {
   const pieces: Buffer[] = [];
   let bytes = 0;
   stream.on('data', (piece: Buffer) => {
-    if (bytes < OUTPUT_BYTES) pieces.push(piece);
+    if (bytes < limits.commandOutputBytes) pieces.push(piece);
     bytes += piece.length;
   });
   return () => {

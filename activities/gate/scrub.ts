@@ -53,7 +53,6 @@ export function learnSecret(secret: string): void {
     : (secret.match(/(?<=^[^:]*:).{6,}|^.{16,}(?=:$)/g) ?? []);
   const forms = [secret, ...parts].flatMap((text) => [
     text,
-    Buffer.from(text).toString('latin1'),
     encodeURIComponent(text.toWellFormed()),
     JSON.stringify(text).slice(1, -1),
     text.replaceAll('/', '\\/'),
@@ -62,6 +61,8 @@ export function learnSecret(secret: string): void {
     ),
     Buffer.from(text).toString('base64').replace(/=+$/, ''),
   ]);
+  // A stream is scrubbed as bytes.
+  forms.push(...forms.map((form) => Buffer.from(form).toString('latin1')));
   // Digits can stand in JSON without quotes.
   const replacements = [...new Set(forms)].map((form): Replacement => [form, /^\d+$/.test(form) ? '0' : SCRUBBED]);
   held.set(secret, secret.length < MIN_CHARS ? [] : replacements);

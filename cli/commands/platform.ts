@@ -1,8 +1,8 @@
-import { text as readAll } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import type { LaunchRequest } from '../../client/index.js';
 import type { BudgetSettings } from '../../core/definitions/limits.js';
 import { LedgerunError } from '../../core/errors.js';
+import { limits } from '../../core/limits.js';
 import type { ExecOptions } from '../local/exec.js';
 import { budgetOf, type Common, command, connect, json, keyValue, repeated, withBudgetOptions } from '../options.js';
 import { runStatus } from '../output/run.js';
@@ -104,7 +104,10 @@ function launchOf(options: RunOptions): Omit<LaunchRequest, 'agent' | 'input'> {
 }
 
 async function textOf(argument: string): Promise<string> {
-  return argument === '-' ? readAll(process.stdin) : argument;
+  if (argument !== '-') return argument;
+  const { readStream } = await import('../../replay/files.js');
+  const fix = 'Give the agent a tool that reads the large part.';
+  return new TextDecoder().decode(await readStream(process.stdin, 'The input', limits.requestBytes, fix));
 }
 
 function grantOf(text: string): { tool: string; args?: unknown } {

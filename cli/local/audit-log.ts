@@ -1,9 +1,9 @@
-import { readFileSync, statSync } from 'node:fs';
 import { type Info, parse } from 'csv-parse/sync';
 import type { LogEntry } from '../../core/crosscheck.js';
 import { LedgerunError, messageOf } from '../../core/errors.js';
 import { isTooDeep, parseExactly } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
+import { readBytes } from '../../replay/files.js';
 
 const USUAL = {
   requestId: ['requestid', 'xrequestid', 'vendorrequestid', 'reqid'],
@@ -24,14 +24,7 @@ const plain = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}
 
 /** Reads a vendor's log: CSV, JSON or JSON Lines. */
 export function readAuditLog(file: string, named: Columns): LogEntry[] {
-  let text: string;
-  try {
-    if (statSync(file).size > limits.auditLogBytes)
-      throw new Error(`It is larger than ${limits.auditLogBytes / 2 ** 20} MB. Export a shorter period`);
-    text = new TextDecoder().decode(readFileSync(file));
-  } catch (error) {
-    throw invalid(`${file} cannot be read. ${messageOf(error)}.`);
-  }
+  const text = new TextDecoder().decode(readBytes(file, limits.auditLogBytes, 'Export a shorter period.'));
   if (!text.trim()) throw invalid('The log is empty.');
   if (text.includes('\0')) throw invalid(`${file} is not UTF-8 text. Save it as "CSV UTF-8", or as JSON.`);
   const { names, rows } =
@@ -41,7 +34,8 @@ export function readAuditLog(file: string, named: Columns): LogEntry[] {
   return rows
     .map(({ line, fields }) => {
       const [requestId, key, callId, status] = (['requestId', 'key', 'callId', 'status'] as const).map((column) => {
-        const value = String(fields[columns[column] ?? ''] ?? '')
+        const name = columns[column];
+        const value = textOf(name === undefined ? undefined : fields[name])
           .trim()
           .replace(/^"(.*)"$/, '$1');
         if (column !== 'status' && /^\d[.,]\d+E\+\d+$/i.test(value))
@@ -57,7 +51,7 @@ export function readAuditLog(file: string, named: Columns): LogEntry[] {
 
 /** A row of units or totals, or a footer, is no action. One that could be is kept, and reported as having no id. */
 function isAction({ requestId, key, callId, fields }: LogEntry): boolean {
-  const cells = Object.values(fields).filter(Boolean).map(String);
+  const cells = Object.values(fields).filter(Boolean).map(textOf);
   return (
     Boolean(requestId || key || callId) ||
     (cells.length > 1 && /\d/.test(cells.join()) && !/^(grand )?(total|sum)\b/i.test(cells[0] as string))
@@ -172,6 +166,12 @@ function flat(value: object, prefix = ''): [string, unknown][] {
   return Object.entries(value).flatMap(([name, part]): [string, unknown][] =>
     isObject(part) ? flat(part, `${prefix}${name}.`) : [[prefix + name, part]],
   );
+}
+
+/** `String` throws on a list that holds an object with a member named `toString`. */
+function textOf(cell: unknown): string {
+  if (Array.isArray(cell)) return cell.map(textOf).join();
+  return isObject(cell) ? JSON.stringify(cell) : String(cell ?? '');
 }
 
 function isObject(value: unknown): value is object {

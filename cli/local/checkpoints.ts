@@ -1,28 +1,25 @@
-import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { LedgerunError, messageOf } from '../../core/errors.js';
+import { isLedgerunError, LedgerunError, messageOf } from '../../core/errors.js';
+import { limits } from '../../core/limits.js';
+import { readBytes, readStream, readText } from '../../replay/files.js';
 import { type Checkpoint, openCheckpoint, type Verifier, verifierOf } from '../../trail/seal/notes.js';
 
-/** The notes in some files, folders and URLs. A copy that went through an editor or a mail has its line ends put right. */
+const NO_CHECKPOINT = 'Give what `ledgerun checkpoint` prints.';
+const NO_KEYS = 'Give what `ledgerun keys public` prints.';
+
+/** The notes in some files, folders and URLs. */
 export async function readCheckpoints(places: string[] = []): Promise<string[]> {
   const notes: string[] = [];
   for (const place of places) {
     try {
-      const texts = /^https?:\/\//i.test(place)
+      const files = /^https?:\/\//i.test(place)
         ? [await download(place)]
-        : filesAt(place).map((file) => new TextDecoder().decode(readFileSync(file)));
-      if (texts.length === 0) throw new Error('It has no file that ends in .checkpoint');
-      notes.push(
-        ...texts.map(
-          (text) =>
-            `${text
-              .split(/\r\n?|\n/)
-              .map((line) => line.trim())
-              .join('\n')
-              .trim()}\n`,
-        ),
-      );
+        : filesAt(place).map((file) => readBytes(file, limits.noteBytes, NO_CHECKPOINT));
+      if (files.length === 0) throw new Error('It has no file that ends in .checkpoint');
+      for (const bytes of files) notes.push(tidied(new TextDecoder().decode(bytes)));
     } catch (error) {
+      if (isLedgerunError(error)) throw error;
       throw new LedgerunError('invalid', `No checkpoint can be read from ${place}. ${messageOf(error)}.`);
     }
   }
@@ -43,8 +40,14 @@ export function openCheckpoints(notes: string[], keys: Verifier[] | null): Check
 /** Each is a key, or a file with one on each line. */
 export function readKeys(given: string[] = []): Verifier[] {
   return given
-    .flatMap((one) => (existsSync(one) ? readFileSync(one, 'utf8') : one).trim().split(/\s+/))
+    .flatMap((one) => (existsSync(one) ? readText(one, limits.noteBytes, NO_KEYS) : one).trim().split(/\s+/))
     .map(verifierOf);
+}
+
+/** A copy that went through an editor or a mail has its line ends put right. */
+function tidied(text: string): string {
+  const lines = text.split(/\r\n?|\n/).map((line) => line.trim());
+  return `${lines.join('\n').trim()}\n`;
 }
 
 function filesAt(path: string): string[] {
@@ -55,8 +58,8 @@ function filesAt(path: string): string[] {
     : [path];
 }
 
-async function download(url: string): Promise<string> {
+async function download(url: string): Promise<Buffer> {
   const response = await fetch(url, { signal: AbortSignal.timeout(10_000) });
   if (!response.ok) throw new Error(`It answered ${response.status}`);
-  return response.text();
+  return readStream(response.body ?? [], url, limits.noteBytes, NO_CHECKPOINT);
 }

@@ -14,8 +14,8 @@ export function placeholdersOf(template: string): string[] {
 }
 
 /** Some servers decode a path before they resolve it, so encoding the slashes is not enough. */
-export function climbs(decoded: string): boolean {
-  return /(^|[/\\])\.\.?([/\\;]|$)/.test(decoded);
+export function climbs(path: string): boolean {
+  return /(^|[/\\])\.\.?([/\\;]|$)/.test(path);
 }
 
 /** Each value stays inside its segment. Throws for one that cannot. */
@@ -39,12 +39,44 @@ export function matchPath(template: string, segments: string[]): Record<string, 
   const parts = template.split('/').filter(Boolean);
   const isOpen = parts.at(-1) === '*' && parts.pop();
   if (isOpen ? segments.length < parts.length : segments.length !== parts.length) return undefined;
-  const params: Record<string, string> = {};
+  const params: [string, string][] = [];
   for (const [index, part] of parts.entries()) {
-    const pattern = part.replace(/[.$()+]/g, '\\$&').replace(PLACEHOLDER, '(?<$1>.+)');
-    const match = new RegExp(`^${pattern}$`, 'is').exec(segments[index] as string);
-    if (!match) return undefined;
-    Object.assign(params, match.groups);
+    const found = matchSegment(part, segments[index] as string);
+    if (!found) return undefined;
+    params.push(...found);
   }
-  return params;
+  return Object.fromEntries(params);
+}
+
+/** Earlier placeholders take as much as they can. A pattern would backtrack for minutes where there are three. */
+function matchSegment(part: string, segment: string): [string, string][] | undefined {
+  const names = placeholdersOf(part);
+  const literals = part.split(/\{\w+\}/).map((literal) => lowered(decoded(literal)));
+  const text = lowered(segment);
+  const last = literals.pop() as string;
+  if (names.length === 0) return text === last ? [] : undefined;
+  if (!text.endsWith(last)) return undefined;
+  const found: [string, string][] = [];
+  let end = text.length - last.length;
+  for (const [index, literal] of [...literals.entries()].reverse()) {
+    const at = text.lastIndexOf(literal, index === 0 ? 0 : end - literal.length - 1);
+    if (at < 0 || at + literal.length >= end) return undefined;
+    found.unshift([names[index] as string, segment.slice(at + literal.length, end)]);
+    end = at;
+  }
+  return found;
+}
+
+/** Only ASCII, so that the length stays the same. */
+function lowered(text: string): string {
+  return text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+}
+
+/** Segments come decoded, so a template's `%20` stands for a space. A `%` that encodes nothing is itself. */
+function decoded(literal: string): string {
+  try {
+    return decodeURIComponent(literal);
+  } catch {
+    return literal;
+  }
 }

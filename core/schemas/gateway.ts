@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { label } from '../definitions/schema.js';
 import { count, effect, ending, ids, processFacts, target, text, time } from './fields.js';
-import { date, launchRequest, page } from './requests.js';
+import { date, launchRequest, page, sought } from './requests.js';
 import { approvalView, namedActor, operationView, processView, runSummary, runView } from './views.js';
 
 const path = z.string().max(4096);
@@ -92,7 +92,7 @@ export const callsQuery = z.strictObject({
 });
 export const callPage = z.object({ calls: z.array(sentView), next: text.nullable() });
 
-export const whoQuery = z.strictObject({ id: z.string().min(1).max(500), ...page });
+export const whoQuery = z.strictObject({ id: sought.min(1), ...page });
 
 export const attribution = z.object({
   foundBy: z.enum(['vendorRequestId', 'idempotencyKey', 'callId', 'operationId', 'resource', 'externalPrincipal']),

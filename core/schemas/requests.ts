@@ -83,6 +83,11 @@ export const settleRequest = z.strictObject({
 const limit = (standard: number) => z.coerce.number<number>().int().min(1).max(limits.pageSize).default(standard);
 export const page = { after: label.optional(), limit: limit(50) };
 export const date = z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be a date such as 2027-01-31');
+/** Free text that goes into a query. PostgreSQL takes no NUL. */
+export const sought = z
+  .string()
+  .max(500)
+  .refine((text) => !text.includes('\0'), 'must not hold a NUL character');
 
 export const runQuery = z.strictObject({ wait: z.coerce.number<number>().min(0).max(60).optional() });
 
@@ -100,7 +105,7 @@ export const runsQuery = z.strictObject({
   /** Only those that wait to be resumed. */
   paused: z.stringbool().optional(),
   /** Those behind a figure of the overview, as in `failures:tool:pay`. */
-  used: z.string().max(500).optional(),
+  used: sought.optional(),
   /** Started at or after. */
   since: date.optional(),
   /** Started before. */

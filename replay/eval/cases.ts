@@ -1,10 +1,13 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { z } from 'zod';
 import { check } from '../../core/definitions/schema.js';
-import { isLedgerunError, LedgerunError, messageOf } from '../../core/errors.js';
+import { LedgerunError, messageOf } from '../../core/errors.js';
+import { isTooDeep } from '../../core/json.js';
+import { limits } from '../../core/limits.js';
 import { type CallPattern, type Case, evalCase } from '../../core/schemas/cases.js';
 import { DEFAULT_TENANT } from '../../trail/identities.js';
+import { readText } from '../files.js';
 import { launchOf } from '../fork.js';
 import { playbackFrom } from '../playback.js';
 import type { Recording } from '../recording.js';
@@ -12,6 +15,8 @@ import { trajectoryOf } from '../trajectory.js';
 import { needlessOf, writesOf } from './criteria.js';
 
 export const CASE_SUFFIX = '.case.json';
+/** How deep a case's own structure holds a call's arguments, or a tool's schema. */
+const CASE_LEVELS = 4;
 
 /** A case that expects what the run did. */
 export async function caseOf(recording: Recording, name: string): Promise<Case> {
@@ -64,11 +69,17 @@ export function readCases(paths: string[]): Case[] {
 }
 
 export function readJsonFile<T>(file: string, shape: z.ZodType<T>): T {
+  const text = readText(file, limits.jsonFileBytes, 'Shorten the results that it records.');
+  let value: unknown;
   try {
-    return check(shape, JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file))), file);
+    value = JSON.parse(text);
   } catch (error) {
-    throw isLedgerunError(error)
-      ? error
-      : new LedgerunError('invalid', `${file} cannot be read as JSON in UTF-8: ${messageOf(error)}`);
+    throw new LedgerunError('invalid', `${file} cannot be read as JSON: ${messageOf(error)}`);
   }
+  if (isTooDeep(value, limits.jsonDepth + CASE_LEVELS))
+    throw new LedgerunError(
+      'invalid',
+      `${file} has a value that nests deeper than ${limits.jsonDepth} levels. Flatten it.`,
+    );
+  return check(shape, value, file);
 }

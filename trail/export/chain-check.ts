@@ -45,6 +45,8 @@ export class ChainCheck {
     }
     if (event?.runId !== this.runId || event.seq !== seq)
       throw new Fault(`Event ${seq} is missing or out of place.`, seq);
+    const childId = event.type === 'child.started' ? event.data?.childId : '';
+    if (typeof event.v !== 'number' || typeof childId !== 'string') throw new Fault(`Event ${seq} is malformed.`, seq);
     if (event.v > EVENT_VERSION) throw new Fault(`Event ${seq} has format ${event.v}. Upgrade ledgerun.`, seq);
     if (event.prev !== this.lastHash)
       throw new Fault(
@@ -55,7 +57,7 @@ export class ChainCheck {
     this.lastHash = hash('sha256', bytes);
     if ((seq - 1) % PER_BLOCK === 0) this.hashes.push(Buffer.allocUnsafe(PER_BLOCK * KEPT_BYTES));
     this.hashes.at(-1)?.write(this.lastHash, ((seq - 1) % PER_BLOCK) * KEPT_BYTES, KEPT_BYTES, 'hex');
-    if (event.type === 'child.started') this.children.push(String(event.data?.childId));
+    if (event.type === 'child.started') this.children.push(childId);
     this.hasEnded ||= ENDS.has(event.type);
     this.totals.events++;
   }
@@ -107,14 +109,14 @@ export class ChainCheck {
       throw new Fault(`The history of event ${seq} cannot be read.`, seq);
     }
     if (found.events !== count)
-      throw new Fault(`The history of event ${seq} has ${found.events} events, and not ${count}.`, seq);
+      throw new Fault(`The history of event ${seq} has ${found.events} events, and not ${JSON.stringify(count)}.`, seq);
     for (const at of found.positions) {
       const offset = ((at.seq - 1) % PER_BLOCK) * KEPT_BYTES;
       const kept =
         at.seq <= seq
           ? this.hashes[Math.floor((at.seq - 1) / PER_BLOCK)]?.toString('hex', offset, offset + KEPT_BYTES)
           : undefined;
-      if (!kept || !String(at.hash).startsWith(kept))
+      if (!kept || !at.hash.startsWith(kept))
         throw new Fault(`Temporal's history saw another event ${at.seq} than the journal has.`, at.seq);
     }
     this.histories++;

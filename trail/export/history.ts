@@ -1,18 +1,16 @@
 import { gunzipSync } from 'node:zlib';
 import proto from '@temporalio/proto';
+import { limits } from '../../core/limits.js';
 import { ACTIVITY_PREFIX, type Position } from '../../core/protocol.js';
 
 type Payloads = proto.temporal.api.common.v1.IPayloads | null | undefined;
-
-/** Temporal ends a workflow whose history is a fifth of this. */
-const MAX_BYTES = 256 * 2 ** 20;
 
 export type History = proto.temporal.api.history.v1.IHistory;
 
 /** `json` is the content of a `history.archived` event. */
 export function historyIn(json: string): proto.temporal.api.history.v1.History {
   return proto.temporal.api.history.v1.History.decode(
-    gunzipSync(Buffer.from(JSON.parse(json).data, 'base64'), { maxOutputLength: MAX_BYTES }),
+    gunzipSync(Buffer.from(JSON.parse(json).data, 'base64'), { maxOutputLength: limits.exportLineBytes }),
   );
 }
 
@@ -43,7 +41,7 @@ export function positionsIn(json: string): { events: number; positions: Position
         : text(metadata?.encoding) === 'json/plain'
           ? JSON.parse(text(data))?.at
           : undefined;
-      return at ? [at] : [];
+      return at ? [{ seq: Number(at.seq), hash: String(at.hash) }] : [];
     });
   return { events: events.length, positions };
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { messageOf } from '../../core/errors.js';
+import { limits } from '../../core/limits.js';
 import type { ExportVerification } from '../../core/schemas/trust.js';
 import { provesConsistency } from '../seal/merkle.js';
 import { type Checkpoint, openCheckpoint, openNote, type Verifier } from '../seal/notes.js';
@@ -7,7 +8,6 @@ import { ChainCheck, Fault } from './chain-check.js';
 import { EXPORT_VERSION, type ExportLine, endText, exportLine, lineOf } from './format.js';
 
 const [NEWLINE, RETURN, DOLLAR] = [10, 13, 36];
-const MAX_LINE_BYTES = 256 * 2 ** 20;
 
 /** Checks an export as it streams by, with no store and no network. `earlier` are checkpoints that the log must extend. */
 export async function verifyExport(
@@ -28,7 +28,7 @@ export async function verifyExport(
       }
       restBytes += chunk.length - start;
       rest.push(chunk.subarray(start));
-      if (restBytes > MAX_LINE_BYTES) throw new Fault('The next line is longer than any export has.');
+      if (restBytes > limits.exportLineBytes) throw new Fault('The next line is longer than any export has.');
       if (restBytes === 0) rest = [];
     }
     return check.finish(restBytes > 0);

@@ -1,6 +1,8 @@
 // C2SP's signed notes and checkpoints, with Ed25519.
+
 import { createPrivateKey, createPublicKey, hash, type KeyObject, sign, verify } from 'node:crypto';
 import { LedgerunError } from '../../core/errors.js';
+import { limits } from '../../core/limits.js';
 import type { Tree } from './merkle.js';
 
 export interface Verifier {
@@ -62,6 +64,7 @@ export function signNote(text: string, signers: Signer[]): string {
 
 /** The text of a note that one of `trusted` has signed, and none of them wrongly. With null, of any well-formed note. */
 export function openNote(note: string, trusted: Verifier[] | null): string | undefined {
+  if (note.length > limits.noteBytes) return undefined;
   const split = note.lastIndexOf('\n\n') + 1;
   const [text, lines] = [note.slice(0, split), note.slice(split + 1).split('\n')];
   if (

@@ -13,6 +13,7 @@ import { requestIdOf } from '../../../core/decisions/classify.js';
 import type { McpOptions } from '../../../core/definitions/mcp-tools.js';
 import type { RunInfo } from '../../../core/definitions/tool.js';
 import { messageOf } from '../../../core/errors.js';
+import { formatMb } from '../../../core/format.js';
 import type { HeaderMap } from '../../../core/http/status.js';
 import { limits } from '../../../core/limits.js';
 import { RUNTIME_VERSION } from '../../../trail/versions.js';
@@ -26,6 +27,7 @@ export interface Trace {
   sent: boolean;
   status?: number;
   headers?: HeaderMap;
+  isTooLarge?: boolean;
 }
 
 interface Calling extends CallContext {
@@ -187,11 +189,25 @@ export class Connection {
       call.setVendorRequestId(requestIdOf(head.headers));
     }
     const stream = call && head.status === 200 ? watched(body, call) : body;
-    return new Response(
-      [204, 205, 304].includes(head.status) ? null : (Readable.toWeb(stream) as ReadableStream),
-      head,
-    );
+    if ([204, 205, 304].includes(head.status)) return new Response(null, head);
+    const answer = Readable.toWeb(stream) as ReadableStream<Uint8Array>;
+    return new Response(answer.pipeThrough(bounded(call)), head);
   };
+}
+
+/** The SDK holds an answer whole, and bounds only those that come on stdio. */
+function bounded(call: Calling | undefined): TransformStream<Uint8Array, Uint8Array> {
+  let bytes = 0;
+  return new TransformStream({
+    transform(piece, controller) {
+      bytes += piece.length;
+      if (bytes <= limits.resultBytes) return controller.enqueue(piece);
+      const error = new Error(`Its answer is larger than ${formatMb(limits.resultBytes)}. Ask for less at once.`);
+      if (call) call.trace.isTooLarge = true;
+      call?.broke(error);
+      throw error;
+    },
+  });
 }
 
 /** An answer that ends without its result has broken, however cleanly. */

@@ -4,12 +4,13 @@ import { type Bound, costAtMost, costOf, type Tariff } from '../../../core/decis
 import type { LanguageModel } from '../../../core/definitions/agent.js';
 import { jsonSchemaOf, type Schema, validate } from '../../../core/definitions/schema.js';
 import { messageOf } from '../../../core/errors.js';
+import { isTooDeep } from '../../../core/json.js';
 import { limits } from '../../../core/limits.js';
 import { type StoredReply, textOf, toolCallsOf } from '../../../core/reply.js';
 import type { Message } from '../../../core/schemas/messages.js';
 import type { CallContext, CallResult } from '../../gate/action.js';
 import { failure } from '../function.js';
-import { storedReply, usageOf } from './reply.js';
+import { ReplyTooLarge, storedReply, usageOf } from './reply.js';
 import { generateStreaming } from './stream.js';
 
 /** All of a model call but its messages. It is stored once, and again only when it changes. */
@@ -71,6 +72,7 @@ export async function generate(
 }
 
 function place(error: unknown): Placement {
+  if (error instanceof ReplyTooLarge) return { ending: 'rejected', category: 'output_limit' };
   const { name = '', responseBody = '' } = Object(error) as { name?: string; responseBody?: string };
   if (NEVER_SENT.test(name)) return { ending: 'not-executed', category: 'invalid_request', final: true };
   const placement = singleRequest(error);
@@ -82,6 +84,9 @@ function place(error: unknown): Placement {
 
 /** Half an answer must not pass for a whole one. */
 async function examine(reply: StoredReply, output: Schema | undefined): Promise<CallResult> {
+  const json = JSON.stringify(reply);
+  if (Buffer.byteLength(json) > limits.replyBytes)
+    return { ending: 'rejected', category: 'output_limit', message: new ReplyTooLarge().message };
   const calls = toolCallsOf(reply).length;
   if (calls > limits.toolCallsPerReply) {
     const message = `The model asked for ${calls} tool calls at once. The limit is ${limits.toolCallsPerReply}.`;
@@ -102,17 +107,19 @@ async function examine(reply: StoredReply, output: Schema | undefined): Promise<
   if (reply.finishReason === 'error' || reply.finishReason === 'interrupted') {
     return { ending: 'perhaps-executed', category: 'server_error', message: 'The provider broke off its answer.' };
   }
-  if (calls > 0 || !output) return { ending: 'succeeded', json: JSON.stringify(reply) };
+  if (calls > 0 || !output) return { ending: 'succeeded', json };
 
   const answer = await parseAnswer(textOf(reply), output);
   if ('value' in answer) return { ending: 'succeeded', json: JSON.stringify({ ...reply, output: answer.value }) };
   const flaw = `The answer must be JSON alone that fits this schema: ${JSON.stringify(jsonSchemaOf(output))}\nIt does not: ${answer.problem}`;
-  return { ending: 'succeeded', json: JSON.stringify(reply), flaw };
+  return { ending: 'succeeded', json, flaw };
 }
 
 async function parseAnswer(text: string, output: Schema): ReturnType<typeof validate> {
   try {
-    return await validate(output, JSON.parse(text));
+    const value: unknown = JSON.parse(text);
+    if (isTooDeep(value)) return { problem: `It nests deeper than ${limits.jsonDepth} levels.` };
+    return await validate(output, value);
   } catch (error) {
     return { problem: messageOf(error) };
   }

@@ -1,14 +1,23 @@
 import type { LanguageModelV3GenerateResult, LanguageModelV3Usage } from '@ai-sdk/provider';
+import { formatMb } from '../../../core/format.js';
 import { isTooDeep } from '../../../core/json.js';
+import { limits } from '../../../core/limits.js';
 import type { StoredReply, ToolCallPart } from '../../../core/reply.js';
 import type { TokenUsage } from '../../../core/schemas/fields.js';
 import type { Message, Part } from '../../../core/schemas/messages.js';
 
+export class ReplyTooLarge extends Error {
+  constructor() {
+    super(
+      `The model's reply is larger than ${formatMb(limits.replyBytes)}. Lower the agent's settings.maxOutputTokens.`,
+    );
+  }
+}
+
 export function storedReply({ content, finishReason, response }: LanguageModelV3GenerateResult): StoredReply {
   const ids = new Set<string>();
   const parts = content.map((part) => {
-    if ('data' in part) return { ...part, data: fileText(part.data) };
-    if (part.type !== 'tool-call') return part;
+    if (part.type !== 'tool-call') return storedPart(part);
     // Providers refuse a transcript in which two calls of one reply share an id.
     let toolCallId = part.toolCallId;
     for (let copy = 2; ids.has(toolCallId); copy++) toolCallId = `${part.toolCallId}_${copy}`;
@@ -16,6 +25,10 @@ export function storedReply({ content, finishReason, response }: LanguageModelV3
     return { ...part, toolCallId };
   });
   return { content: parts, finishReason: finishReason.unified, modelId: response?.modelId, responseId: response?.id };
+}
+
+export function storedPart<T extends object>(part: T): Omit<T, 'data'> & { data?: string } {
+  return 'data' in part ? { ...part, data: fileText(part.data) } : part;
 }
 
 /** The reply as the next prompt carries it. Metadata, such as a reasoning signature, goes back as options. */

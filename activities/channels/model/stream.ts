@@ -6,6 +6,8 @@ import type {
   LanguageModelV3Reasoning,
   LanguageModelV3Text,
 } from '@ai-sdk/provider';
+import { limits } from '../../../core/limits.js';
+import { ReplyTooLarge, storedPart } from './reply.js';
 
 const PASSING = /^(stream-start|raw|tool-input-\w+)$/;
 
@@ -21,8 +23,13 @@ export async function generateStreaming(
   const blocks = new Map<string, LanguageModelV3Text | LanguageModelV3Reasoning>();
   let about = {};
   let result: LanguageModelV3GenerateResult | undefined;
+  let bytes = 0;
 
   for await (const part of stream) {
+    bytes += Buffer.byteLength(
+      'delta' in part ? part.delta : part.type === 'error' ? '' : JSON.stringify(storedPart(part)),
+    );
+    if (bytes > limits.replyBytes) throw new ReplyTooLarge();
     const [, type, phase] = /^(text|reasoning)-(start|delta|end)$/.exec(part.type) ?? [];
     if (type && 'id' in part) {
       let block = phase === 'start' ? undefined : blocks.get(type + part.id);

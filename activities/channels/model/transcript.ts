@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { cut } from '../../../core/json.js';
+import { cut, isTooDeep } from '../../../core/json.js';
 import { limits } from '../../../core/limits.js';
 import { type ModelRequest, RUN_INPUT } from '../../../core/protocol.js';
 import { type StoredReply, type ToolCallPart, toolCallsOf } from '../../../core/reply.js';
@@ -120,5 +120,7 @@ async function outputOf(source: Source, operation: Operation): Promise<{ type: s
   if (json.startsWith('"')) return noted('text', cut(JSON.parse(json), limits.modelResultChars));
   if (notes.length > 0 || json.length > limits.modelResultChars)
     return noted('text', cut(json, limits.modelResultChars));
-  return { type: 'json', value: JSON.parse(json) };
+  const value: unknown = JSON.parse(json);
+  // The transcript goes through recursive code, ours and the provider's.
+  return isTooDeep(value) ? noted('text', json) : { type: 'json', value };
 }

@@ -10,9 +10,11 @@ type Counts = Record<string, unknown>;
 /** For a request that names no cap. No current model writes more. */
 const UNCAPPED_OUTPUT_TOKENS = 128_000;
 const TOOL_PREAMBLE_TOKENS = 500;
+/** So that sums of counts stay exact. */
+const MAX_TOKENS = 2 ** 40;
 
 const count = (value: unknown): number =>
-  Number.isSafeInteger(value) && (value as number) > 0 ? (value as number) : 0;
+  Number.isSafeInteger(value) && (value as number) > 0 ? Math.min(value as number, MAX_TOKENS) : 0;
 
 /** The model's name goes into the journal, so it must be no more than a name. */
 export function modelOf({ body }: ParsedRequest): string | undefined {
@@ -28,23 +30,34 @@ export function boundOf({ body, raw, path }: ParsedRequest): Bound {
   const answers = Math.max(1, count(n), count(best_of)) * (Array.isArray(prompt) ? prompt.length : 1);
   return {
     inputTokens: Buffer.byteLength(raw.body ?? '') + TOOL_PREAMBLE_TOKENS,
-    outputTokens: /embeddings\/*$/i.test(path) ? 0 : Math.min(cap * answers, 2 ** 40),
+    outputTokens: /embeddings\/*$/i.test(path) ? 0 : Math.min(cap * answers, MAX_TOKENS),
   };
 }
 
 /** A stream of completions reports its usage only if asked. Gives the body that asks, if this one does not. */
-export function askingForUsage({ body, path }: ParsedRequest): Buffer | undefined {
+export function askingForUsage({ body, path, raw }: ParsedRequest): Buffer | undefined {
   const { stream, stream_options: options } = body as { stream?: boolean; stream_options?: Counts };
   if (stream !== true || options?.include_usage || !/completions\/*$/i.test(path)) return undefined;
+  // The text is kept where it can be, since `body` holds a number past 2^53, such as a seed, as a string.
+  if (options === undefined)
+    return Buffer.from(`${raw.body?.trimEnd().slice(0, -1)},"stream_options":{"include_usage":true}}`);
   return Buffer.from(JSON.stringify({ ...(body as object), stream_options: { ...options, include_usage: true } }));
 }
 
 /** That report has no choices, which would trip a client that did not ask for it. */
 export function withoutUsage(write: (piece: Buffer) => void): (piece: Buffer) => void {
-  let rest = '';
+  let [rest, seam, isDone] = ['', '', false];
   return (piece) => {
-    const events = (rest + piece.toString('latin1')).split(/(?<=\n\r?\n)/);
-    rest = /\n\r?\n$|\[DONE\]\s*$/.test(events.at(-1) as string) ? '' : (events.pop() as string);
+    if (isDone) return write(piece);
+    const text = piece.toString('latin1');
+    rest += text;
+    // Only the new piece is searched, or a long event would take quadratic time.
+    seam = seam.slice(-'[DONE]'.length) + text;
+    if (!/\n\r?\n|\[DONE\]/.test(seam)) return;
+    const events = rest.split(/(?<=\n\r?\n)/);
+    const last = events.at(-1) as string;
+    isDone = /^data: *\[DONE\]/m.test(last);
+    rest = isDone || /\n\r?\n$/.test(last) ? '' : (events.pop() as string);
     const kept = events.filter((event) => !(/"choices":\s*\[\]/.test(event) && /"usage":\s*\{/.test(event)));
     if (kept.length > 0) write(Buffer.from(kept.join(''), 'latin1'));
   };

@@ -1,7 +1,8 @@
-import { readFileSync } from 'node:fs';
 import type { Agent } from '../../../core/definitions/agent.js';
 import type { Config } from '../../../core/definitions/config.js';
-import { LedgerunError, messageOf } from '../../../core/errors.js';
+import { LedgerunError } from '../../../core/errors.js';
+import { limits } from '../../../core/limits.js';
+import { readText } from '../../../replay/files.js';
 import { loadConfig } from '../../../worker/config-file.js';
 import type { Reading } from '../../options.js';
 
@@ -47,7 +48,9 @@ export async function configToTry(options: Trying, names: string[]): Promise<Con
     );
   const changes = {
     ...(options.model !== undefined && { model: models[options.model] }),
-    ...(options.instructions !== undefined && { instructions: readText(options.instructions) }),
+    ...(options.instructions !== undefined && {
+      instructions: readText(options.instructions, limits.requestBytes, 'Shorten the instructions.'),
+    }),
   };
   const changed = new Map<Agent, Agent>();
   const change = (agent: Agent): Agent => {
@@ -59,12 +62,4 @@ export async function configToTry(options: Trying, names: string[]): Promise<Con
     return changed.get(agent) as Agent;
   };
   return { ...config, agents: config.agents.map(change) };
-}
-
-export function readText(file: string): string {
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
-  } catch (error) {
-    throw new LedgerunError('invalid', `${file} cannot be read as UTF-8: ${messageOf(error)}`);
-  }
 }

@@ -1,13 +1,15 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { historyFromJSON } from '@temporalio/common/proto-utils';
 import { isLedgerunError, LedgerunError, messageOf } from '../../../core/errors.js';
+import { limits } from '../../../core/limits.js';
+import { readStart, readText } from '../../../replay/files.js';
 import type { Replayed, Subject } from '../../../replay/replay.js';
 import type { History } from '../../../trail/export/history.js';
 import { loadConfig } from '../../../worker/config-file.js';
 import { replayOn } from '../../../worker/temporal/replayer.js';
 import { replayLine, replayTotals } from '../../output/replay.js';
 import { print, say } from '../../output/text.js';
-import { type ReplayArguments, readText } from './options.js';
+import type { ReplayArguments } from './options.js';
 import { Shelf } from './shelf.js';
 
 export async function replayRuns(sources: string[], options: ReplayArguments): Promise<void> {
@@ -34,8 +36,7 @@ export async function replayRuns(sources: string[], options: ReplayArguments): P
 }
 
 async function subjectOf(shelf: Shelf, source: string): Promise<Subject> {
-  const isHistory =
-    statSync(source, { throwIfNoEntry: false })?.isFile() && !readFileSync(source).subarray(0, 20).includes('{"$":');
+  const isHistory = statSync(source, { throwIfNoEntry: false })?.isFile() && !readStart(source, 20).includes('{"$":');
   if (!isHistory) {
     const recording = await shelf.get(source);
     return { runId: recording.state.id, recording };
@@ -54,7 +55,7 @@ async function subjectOf(shelf: Shelf, source: string): Promise<Subject> {
 }
 
 function historyIn(file: string): History {
-  const text = readText(file);
+  const text = readText(file, limits.jsonFileBytes, "Give the run's id instead.");
   try {
     const history = historyFromJSON(JSON.parse(text));
     if (!history.events?.[0]?.workflowExecutionStartedEventAttributes)

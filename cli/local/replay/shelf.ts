@@ -1,9 +1,10 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
+import { existsSync, statSync } from 'node:fs';
 import { check } from '../../../core/definitions/schema.js';
 import { isLedgerunError, LedgerunError } from '../../../core/errors.js';
+import { limits } from '../../../core/limits.js';
 import { isRunId } from '../../../core/protocol.js';
 import { type RunsQuery, runsQuery } from '../../../core/schemas/requests.js';
+import { readBytes, readStream } from '../../../replay/files.js';
 import type { Recording } from '../../../replay/recording.js';
 import { fromExport, fromStore } from '../../../replay/sources.js';
 import { DEFAULT_TENANT, OPERATOR } from '../../../trail/identities.js';
@@ -11,6 +12,8 @@ import { recordAdmin } from '../../../trail/journal/admin-chain.js';
 import { Trail } from '../../../trail/trail.js';
 import { labStore, locateStore } from '../../../worker/data-folder.js';
 import { connect, dataFolder, isRemote, pages, type Reading } from '../../options.js';
+
+const USE_THE_STORE = "Give the run's id where its store can be read, without LEDGERUN_URL.";
 
 /** Finds recordings: in a file, in the lab, at the server, or directly in the store. */
 export class Shelf {
@@ -40,7 +43,8 @@ export class Shelf {
 
   /** From a store it comes unmasked, so that it can be compared. */
   async get(source: string): Promise<Recording> {
-    if (statSync(source, { throwIfNoEntry: false })?.isFile()) return fromExport(readFileSync(source));
+    if (statSync(source, { throwIfNoEntry: false })?.isFile())
+      return fromExport(readBytes(source, limits.recordingBytes, USE_THE_STORE));
     if (!isRunId(source)) throw new LedgerunError('invalid', `${source} is neither a run's id nor a file.`);
     const lab = labStore(dataFolder(this.options));
     if (existsSync(lab.database)) {
@@ -51,7 +55,8 @@ export class Shelf {
       if (found) return found;
     }
     if (!isRemote(this.options)) return this.read(await this.open(), source);
-    return fromExport(await buffer(await connect(this.options).runs.export(source, { content: true })));
+    const lines = await connect(this.options).runs.export(source, { content: true });
+    return fromExport(await readStream(lines, `The export of ${source}`, limits.recordingBytes, USE_THE_STORE));
   }
 
   /** Those that match, newest first. */
