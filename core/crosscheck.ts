@@ -1,3 +1,4 @@
+import { groupBy } from './json.js';
 import type { SentView } from './schemas/gateway.js';
 
 /** One action in a vendor's audit log. */
@@ -83,9 +84,9 @@ export function crosscheck(entries: LogEntry[], all: SentView[], account?: strin
 
 function join(entries: LogEntry[], calls: SentView[]): Pick<Crosscheck, 'matches' | 'foreign'> {
   const index = {
-    requestId: groupBy(calls, 'vendorRequestId'),
-    callId: groupBy(calls, 'callId'),
-    key: groupBy(calls, 'idempotencyKey'),
+    requestId: groupBy(calls, (call) => call.vendorRequestId || null),
+    callId: groupBy(calls, (call) => call.callId || null),
+    key: groupBy(calls, (call) => call.idempotencyKey || null),
   };
   const found = new Map<LogEntry, Match>();
   const taken = new Set<SentView>();
@@ -122,25 +123,15 @@ function settlements(matches: Match[], calls: SentView[], entries: LogEntry[]): 
   const isOpen = ({ operationStatus, effect, ending }: SentView): boolean =>
     operationStatus === 'unknown' && effect !== 'read' && (ending === 'perhaps-executed' || ending === null);
   const byCall = new Map(matches.map((match) => [match.call, match]));
-  return [...groupBy(calls.filter(isOpen), 'operationId').values()].flatMap((attempts): Crosscheck['settles'] => {
-    const seen = attempts.flatMap((call) => byCall.get(call) ?? []);
-    const success = seen.find(({ entry }) => SUCCESS.test(entry.status ?? ''));
-    if (success) return [{ ...success, outcome: 'succeeded' }];
-    const failed =
-      seen.length === attempts.length &&
-      seen.every(({ entry }) => FAILURE.test(entry.status ?? '') && !(entry.key && succeeded.has(entry.key)));
-    return seen.slice(0, 1).map((match) => ({ ...match, outcome: failed ? 'failed' : null }));
-  });
-}
-
-function groupBy(
-  calls: SentView[],
-  field: 'vendorRequestId' | 'callId' | 'idempotencyKey' | 'operationId',
-): Map<string, SentView[]> {
-  const groups = new Map<string, SentView[]>();
-  for (const call of calls) {
-    const id = call[field];
-    if (id && !groups.get(id)?.push(call)) groups.set(id, [call]);
-  }
-  return groups;
+  return [...groupBy(calls.filter(isOpen), (call) => call.operationId).values()].flatMap(
+    (attempts): Crosscheck['settles'] => {
+      const seen = attempts.flatMap((call) => byCall.get(call) ?? []);
+      const success = seen.find(({ entry }) => SUCCESS.test(entry.status ?? ''));
+      if (success) return [{ ...success, outcome: 'succeeded' }];
+      const failed =
+        seen.length === attempts.length &&
+        seen.every(({ entry }) => FAILURE.test(entry.status ?? '') && !(entry.key && succeeded.has(entry.key)));
+      return seen.slice(0, 1).map((match) => ({ ...match, outcome: failed ? 'failed' : null }));
+    },
+  );
 }

@@ -21,3 +21,12 @@ export function formatMb(bytes: number): string {
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }
+
+export function formatPercent(share: number): string {
+  return `${Math.round(share * 100)}%`;
+}
+
+/** Sorts `3.10` after `3.9`. */
+export function byStep(a: { step: string }, b: { step: string }): number {
+  return a.step.localeCompare(b.step, 'en', { numeric: true });
+}

@@ -2,6 +2,7 @@ import { diffArrays } from 'diff';
 import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
 import { OWN_WORDS } from '../core/definitions/evidence.js';
 import { sortedKeys } from '../core/json.js';
+import { isSame } from '../core/report/pairs.js';
 import type { Pair, RunDiff } from '../core/schemas/replay.js';
 
 const FIELDS: Pair['changed'] = ['name', 'args', 'status', 'result', 'error'];
@@ -50,10 +51,6 @@ function comparable({ steps, sources, artifacts, checks }: Trajectory): Trajecto
   return steps.map((step) =>
     OWN_WORDS.includes(step.name) ? { ...step, args: JSON.parse(JSON.stringify(step.args), renamed) } : step,
   );
-}
-
-function isSame({ a, b, changed }: Pair): boolean {
-  return a !== undefined && b !== undefined && changed.length === 0;
 }
 
 function align(

@@ -1,4 +1,5 @@
 import { LedgerunError } from '../core/errors.js';
+import { groupBy } from '../core/json.js';
 import { MASKED, type Marked, masker } from '../core/masks.js';
 import type { EventOf, JournalEvent } from '../core/schemas/events.js';
 import type { ContentRef } from '../core/schemas/fields.js';
@@ -46,11 +47,7 @@ export class Recording extends ContentReader {
 
   /** After a reset, a workflow of one's own can have several. */
   atStep(step: string): Operation[] {
-    if (!this.steps) {
-      this.steps = new Map();
-      for (const operation of this.state.operations.values())
-        if (!this.steps.get(operation.step)?.push(operation)) this.steps.set(operation.step, [operation]);
-    }
+    this.steps ??= groupBy(this.state.operations.values(), (operation) => operation.step);
     return this.steps.get(step) ?? [];
   }
 

@@ -1,4 +1,5 @@
 import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
+import { byStep } from '../core/format.js';
 import { type StoredReply, textOf, toolCallsOf } from '../core/reply.js';
 import { reportOn } from '../core/report/report.js';
 import { type Operation, statusOf } from '../core/state/run.js';
@@ -46,7 +47,7 @@ export function trajectoryOf(recording: Recording): Trajectory {
 function stepsOf(recording: Recording, prefix: string): TrajectoryStep[] {
   const { start, operations } = recording.state;
   // Parallel calls reach the journal in any order.
-  const inOrder = [...operations.values()].sort((a, b) => a.step.localeCompare(b.step, 'en', { numeric: true }));
+  const inOrder = [...operations.values()].sort(byStep);
   return inOrder.flatMap((operation) => {
     const { operationId, step, kind, name, effect, status, denial, played, calls, child } = operation;
     const sum = (pick: (finished: NonNullable<(typeof calls)[number]['finished']>) => number): number =>

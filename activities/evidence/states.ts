@@ -55,11 +55,15 @@ export function restore({ kind, base64 }: KeptState): unknown {
   return kind === 'bytes' ? bytes : kind === 'text' ? bytes.toString() : JSON.parse(bytes.toString());
 }
 
+export function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
 /** A unified diff, where both are text and it is small. */
 export function diffOf(before: State | undefined, after: State | undefined): string | null {
-  const isText = (state: State | undefined): state is State =>
-    state !== undefined && state.bytes.length <= DIFF_BYTES && isUtf8(state.bytes) && !state.bytes.includes(0);
-  if (!isText(before) || !isText(after)) return null;
+  const isShown = (state: State | undefined): state is State =>
+    state !== undefined && state.bytes.length <= DIFF_BYTES && isText(state.bytes);
+  if (!isShown(before) || !isShown(after)) return null;
   // Before the diff, which could cut a secret of several lines in two.
   const [from, to] = [before, after].map(({ bytes }) => scrubText(bytes.toString())) as [string, string];
   const patch = createTwoFilesPatch('', '', from, to, '', '', { maxEditLength: DIFF_EDITS, context: 3 });

@@ -6,6 +6,7 @@ import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.j
 import type { Schema } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { effectOf } from '../../core/definitions/tool-rules.js';
+import { groupBy } from '../../core/json.js';
 import { MASKED } from '../../core/masks.js';
 import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
 import type { Played } from '../../core/schemas/fields.js';
@@ -157,11 +158,8 @@ function anything(jsonSchema: Record<string, unknown>): Schema {
 
 /** By step, and by tool and arguments. */
 function indexOf(playback: Playback): Map<string, Playback['calls']> {
-  let index = indexes.get(playback);
-  if (index) return index;
-  index = new Map();
-  for (const call of playback.calls)
-    for (const key of [keyOf(call), call.step ?? []].flat()) if (!index.get(key)?.push(call)) index.set(key, [call]);
+  const { calls } = playback;
+  const index = indexes.get(playback) ?? new Map([...groupBy(calls, keyOf), ...groupBy(calls, ({ step }) => step)]);
   indexes.set(playback, index);
   return index;
 }

@@ -5,6 +5,7 @@ import { hostname } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { Look } from '../../core/definitions/tool.js';
 import { ToolError } from '../../core/errors.js';
+import { formatMb } from '../../core/format.js';
 import { limits } from '../../core/limits.js';
 import { isWithin } from '../sandbox/walls.js';
 
@@ -55,8 +56,7 @@ export async function readBytes({ path, name }: { path: string; name: string }):
   try {
     const stats = await file.stat();
     if (!stats.isFile()) throw new ToolError(`${name} is not a file.`);
-    if (stats.size > limits.stateBytes)
-      throw new ToolError(`${name} is larger than ${limits.stateBytes / 2 ** 20} MB.`);
+    if (stats.size > limits.stateBytes) throw new ToolError(`${name} is larger than ${formatMb(limits.stateBytes)}.`);
     return await file.readFile();
   } finally {
     await file.close();

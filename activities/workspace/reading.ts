@@ -1,10 +1,10 @@
-import { isUtf8 } from 'node:buffer';
 import { readdir, stat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { z } from 'zod';
 import { type AnyTool, defineTool, type Look } from '../../core/definitions/tool.js';
 import { ToolError } from '../../core/errors.js';
 import { sha256 } from '../../trail/keys/crypto.js';
+import { isText } from '../evidence/states.js';
 import { type Folder, readBytes } from './folder.js';
 
 const SOURCE = 'workspace';
@@ -86,10 +86,6 @@ export async function* filesUnder(folder: Folder, path: string): AsyncGenerator<
     if (entry.isDirectory()) yield* filesUnder(folder, child);
     else if (entry.isFile()) yield { path: child, name: relative(folder.root, child) };
   }
-}
-
-export function isText(bytes: Buffer): boolean {
-  return isUtf8(bytes) && !bytes.includes(0);
 }
 
 function matches(all: string, text: string): [number: number, line: string][] {

@@ -4,10 +4,12 @@ import { dirname, normalize, relative, resolve } from 'node:path';
 import { z } from 'zod';
 import { type AnyTool, defineTool, type Look, type RunInfo } from '../../core/definitions/tool.js';
 import { ToolError } from '../../core/errors.js';
+import { formatMb } from '../../core/format.js';
 import { limits } from '../../core/limits.js';
+import { isText } from '../evidence/states.js';
 import { isWithin } from '../sandbox/walls.js';
 import { type Folder, readBytes, writeBytes } from './folder.js';
-import { isText, pathField } from './reading.js';
+import { pathField } from './reading.js';
 
 interface Change {
   path: string;
@@ -52,7 +54,7 @@ export function writingTools(
         const file = folder.locate(args.path, true);
         const content = intended(args as Args, await readBytes(file));
         if (content && content.length > limits.stateBytes)
-          throw new ToolError(`A file can be at most ${limits.stateBytes / 2 ** 20} MB.`);
+          throw new ToolError(`A file can be at most ${formatMb(limits.stateBytes)}.`);
         if (!content && lstatSync(resolve(folder.root, args.path)).isSymbolicLink())
           throw new ToolError(`${args.path} is a link, which is not deleted.`);
         const mode = content ? undefined : (await stat(file.path)).mode;

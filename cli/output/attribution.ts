@@ -1,7 +1,7 @@
 import type { Crosscheck, LogEntry } from '../../core/crosscheck.js';
 import type { Attribution, SentView } from '../../core/schemas/gateway.js';
 import { processLine, runStatus } from './run.js';
-import { brief, count, dim, fields, paint, safe, status } from './text.js';
+import { assignments, brief, count, dim, fields, paint, safe, status } from './text.js';
 
 const FOUND_BY = {
   vendorRequestId: 'vendor request id',
@@ -34,11 +34,7 @@ export function attributionCard({
     ),
     'vendor request': call.vendorRequestId && safe(call.vendorRequestId),
     key: call.idempotencyKey && safe(call.idempotencyKey),
-    ids: safe(
-      Object.entries(ids)
-        .map(([name, id]) => `${name}=${id}`)
-        .join(' '),
-    ),
+    ids: assignments(ids),
     repeats: call.retries,
     call: call.callId !== call.id && call.callId,
     operation: `${call.operationId} ${status(call.operationStatus)}, ${call.effect}`,

@@ -1,7 +1,6 @@
+import { formatPercent } from '../../core/format.js';
 import type { Evaluation, Score, Trial } from '../../replay/eval/suite.js';
 import { brief, count, dim, paint, safe, table } from './text.js';
-
-const percent = (rate: number): string => `${Math.round(rate * 100)}%`;
 
 export function trialLine({ case: name, runId, results }: Trial, done: number, total: number): string {
   const failed = results.filter(({ passed }) => !passed).map(({ criterion }) => criterion);
@@ -12,8 +11,8 @@ export function evaluationReport({ scores, trials }: Evaluation): string {
   const row = ({ criterion, by, rate, baseline, regressed, reason, ...score }: Score): string[] => [
     safe(score.case),
     criterion + (by === 'model' ? dim(' (judged by a model)') : ''),
-    paint(regressed ? 'red' : rate < 1 ? 'yellow' : 'green', percent(rate)),
-    baseline === null ? '' : percent(baseline),
+    paint(regressed ? 'red' : rate < 1 ? 'yellow' : 'green', formatPercent(rate)),
+    baseline === null ? '' : formatPercent(baseline),
     brief(reason ?? '', 400),
   ];
   const notable = scores.filter(({ rate, baseline, by }) => rate < 1 || rate !== (baseline ?? 1) || by === 'model');

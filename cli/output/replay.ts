@@ -1,5 +1,6 @@
 import type { TrajectoryStep } from '../../core/definitions/criteria.js';
 import { formatMs } from '../../core/format.js';
+import { isSame } from '../../core/report/pairs.js';
 import type { Message } from '../../core/schemas/messages.js';
 import type { Moment, Pair, RunDiff } from '../../core/schemas/replay.js';
 import type { Replayed } from '../../replay/replay.js';
@@ -71,7 +72,6 @@ export function momentReport({
 
 export function diffReport({ a, b, partsAt, pairs }: RunDiff): string {
   const first = pairs[partsAt ?? -1];
-  const isSame = (pair: Pair): boolean => Boolean(pair.a && pair.b) && pair.changed.length === 0;
   const lines = pairs.flatMap((pair, index) => {
     if (!isSame(pair)) return pairLines(pair);
     if (index > 0 && isSame(pairs[index - 1] as Pair)) return [];

@@ -1,4 +1,4 @@
-import { formatMs, formatUsd } from '../../core/format.js';
+import { byStep, formatMs, formatUsd } from '../../core/format.js';
 import type {
   NamedActor,
   OperationView,
@@ -7,7 +7,7 @@ import type {
   RunView,
   Spending,
 } from '../../core/schemas/views.js';
-import { brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
+import { assignments, brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
 
 type CallView = OperationView['calls'][number];
 
@@ -79,11 +79,7 @@ export function runReport(run: RunTree): string {
     'played from':
       run.playback && `${run.playback.of ?? 'a case'}${run.playback.at ? ` at step ${run.playback.at}` : ''}`,
     work: run.work && safe(run.work),
-    labels: safe(
-      Object.entries(run.labels)
-        .map(([key, value]) => `${key}=${value}`)
-        .join(' '),
-    ),
+    labels: assignments(run.labels),
     spent: spending(run.spent, run.budget),
     content: retentionLine(run),
     paused: run.pause,
@@ -103,8 +99,7 @@ export function runReport(run: RunTree): string {
 
 /** Each model call, the tool calls that it asked for, and under each its approval, attempts and result. */
 export function operationTree(operations: OperationView[], children: RunTree[] = []): string {
-  const byStep = operations.toSorted((a, b) => a.step.localeCompare(b.step, 'en', { numeric: true }));
-  const lines = byStep.flatMap((operation) => {
+  const lines = operations.toSorted(byStep).flatMap((operation) => {
     const indent = operation.kind !== 'model' && operation.follows ? '  ' : '';
     const details = detailsOf(operation);
     const branches = details.map(

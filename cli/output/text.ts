@@ -39,6 +39,14 @@ export function fields(entries: Record<string, string | null | undefined | false
   return table(Object.entries(entries).flatMap(([label, value]) => (value ? [[`  ${dim(label)}`, value]] : [])));
 }
 
+export function assignments(values: object): string {
+  return safe(
+    Object.entries(values)
+      .map(([name, value]) => `${name}=${value}`)
+      .join(' '),
+  );
+}
+
 export function say(text: string): void {
   process.stdout.write(`${text}\n`);
 }

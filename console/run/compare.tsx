@@ -2,6 +2,7 @@ import type { JSX } from 'react';
 import type { RunView } from '../../client/index.js';
 import type { TrajectoryStep } from '../../core/definitions/criteria.js';
 import { formatMs, formatUsd } from '../../core/format.js';
+import { isSame } from '../../core/report/pairs.js';
 import type { Pair, RunDiff } from '../../core/schemas/replay.js';
 import { Field, Mark, RunLink, Text, When } from '../parts/basics.js';
 import { Value } from '../parts/value.js';
@@ -33,7 +34,7 @@ export function Compare({ run }: { run: RunView }): JSX.Element {
 }
 
 function Table({ diff: { a, b, pairs, partsAt } }: { diff: RunDiff }): JSX.Element {
-  const differing = pairs.filter((pair) => !pair.a || !pair.b || pair.changed.length > 0);
+  const differing = pairs.filter((pair) => !isSame(pair));
   const first = pairs[partsAt ?? -1];
   return (
     <>

@@ -1,3 +1,5 @@
+import { groupBy } from '../json.js';
+
 /** A query string or form. A list repeats its name, and an object nests in brackets. */
 export function toQuery(values: object): string {
   const pairs = (name: string, value: unknown): [string, string][] => {
@@ -12,7 +14,11 @@ export function toQuery(values: object): string {
 
 /** A name that comes twice gives a list, so that a rule cannot check one value while the vendor takes the other. */
 export function fromQuery(text: string): Record<string, string | string[]> {
-  const values = new Map<string, string[]>();
-  for (const [name, value] of new URLSearchParams(text)) if (!values.get(name)?.push(value)) values.set(name, [value]);
-  return Object.fromEntries([...values].map(([name, all]) => [name, all.length > 1 ? all : (all[0] as string)]));
+  const groups = [...groupBy(new URLSearchParams(text), ([name]) => name)];
+  return Object.fromEntries(
+    groups.map(([name, pairs]) => {
+      const values = pairs.map(([, value]) => value);
+      return [name, values.length > 1 ? values : (values[0] as string)];
+    }),
+  );
 }

@@ -1,3 +1,5 @@
+import { formatPercent } from '../../core/format.js';
+import { groupBy } from '../../core/json.js';
 import { safe } from '../../core/visible.js';
 import type { Evaluation, Score } from './suite.js';
 
@@ -10,13 +12,12 @@ export function junitOf({ scores, trials }: Evaluation): string {
     `tests="${some.length}" failures="${some.filter(({ regressed }) => regressed).length}" skipped="${some.filter(({ regressed, rate }) => !regressed && rate < 1).length}"`;
   const test = ({ criterion, by, rate, regressed, reason, ...score }: Score): string => {
     const message = attribute(
-      `${Math.round(rate * 100)}% passed${regressed ? '' : ', no fewer than in the baseline'}. ${reason}`,
+      `${formatPercent(rate)} passed${regressed ? '' : ', no fewer than in the baseline'}. ${reason}`,
     );
     const name = criterion + (by === 'model' ? ' (judged by a model)' : '');
     return `    <testcase classname="${attribute(score.case)}" name="${name}">${rate < 1 ? `<${regressed ? 'failure' : 'skipped'} message="${message}"/>` : ''}</testcase>`;
   };
-  const suites = [...new Set(scores.map((score) => score.case))].flatMap((name) => {
-    const own = scores.filter((score) => score.case === name);
+  const suites = [...groupBy(scores, (score) => score.case)].flatMap(([name, own]) => {
     const seconds = trials.reduce((sum, trial) => sum + (trial.case === name ? trial.timeMs : 0), 0) / 1000;
     return [
       `  <testsuite name="${attribute(name)}" ${counts(own)} time="${seconds}">`,

@@ -1,6 +1,7 @@
 import type { Criterion } from '../../core/definitions/criteria.js';
 import { check } from '../../core/definitions/schema.js';
 import { isLedgerunError, LedgerunError } from '../../core/errors.js';
+import { groupBy } from '../../core/json.js';
 import { type Baseline, type Case, evalCase, expectations } from '../../core/schemas/cases.js';
 import type { Service } from '../../service/context.js';
 import { versionOf } from '../../trail/versions.js';
@@ -73,11 +74,10 @@ export async function evaluate(service: Service, given: Case[], options: SuiteOp
 }
 
 export function baselineOf({ scores }: Evaluation): Baseline {
-  const names = [...new Set(scores.map((score) => score.case))];
   return Object.fromEntries(
-    names.map((name) => [
+    [...groupBy(scores, (score) => score.case)].map(([name, own]) => [
       name,
-      Object.fromEntries(scores.filter((score) => score.case === name).map(({ criterion, rate }) => [criterion, rate])),
+      Object.fromEntries(own.map(({ criterion, rate }) => [criterion, rate])),
     ]),
   );
 }
