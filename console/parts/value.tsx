@@ -2,8 +2,11 @@ import type { JSX } from 'react';
 import { safe } from '../../core/visible.js';
 import { Text } from './basics.js';
 
+/** What nests deeper has no room left, and thousands of levels would crash the page. */
+const LEVELS = 20;
+
 /** Any JSON value, for someone who does not read JSON. */
-export function Value({ of }: { of: unknown }): JSX.Element {
+export function Value({ of, level = 0 }: { of: unknown; level?: number }): JSX.Element {
   if (typeof of === 'string') {
     if (/^\[(erased|hidden|masked)\]$/.test(of)) return <span className="mark open">{of.slice(1, -1)}</span>;
     return /^@@ /m.test(of) ? <Diff text={of} /> : of ? <Text>{of}</Text> : <i className="soft">empty</i>;
@@ -12,12 +15,13 @@ export function Value({ of }: { of: unknown }): JSX.Element {
   if (typeof of === 'boolean') return <i>{of ? 'yes' : 'no'}</i>;
   const entries = Object.entries(of ?? {});
   if (entries.length === 0) return <i className="soft">none</i>;
+  if (level >= LEVELS) return <Text>{JSON.stringify(of)}</Text>;
   if (Array.isArray(of))
     return (
       <ol className="values">
         {entries.map(([key, one]) => (
           <li key={key}>
-            <Value of={one} />
+            <Value of={one} level={level + 1} />
           </li>
         ))}
       </ol>
@@ -28,7 +32,7 @@ export function Value({ of }: { of: unknown }): JSX.Element {
         <div key={key}>
           <dt>{safe(key)}</dt>
           <dd>
-            <Value of={one} />
+            <Value of={one} level={level + 1} />
           </dd>
         </div>
       ))}
