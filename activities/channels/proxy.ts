@@ -39,8 +39,7 @@ export function proxyCall(scene: Scene, tool: AnyTool, request: ParsedRequest, {
   const asking = askingForUsage(request);
   const relay: Relay = (head) => {
     const write = scene.listener?.relay?.(head);
-    const isStream = head.headers['content-type']?.startsWith('application/json') !== true;
-    return write && asking && isStream ? withoutUsage(write) : write;
+    return write && asking ? withoutUsage(write) : write;
   };
   return {
     facts: { ...facts, kind: 'model', name: modelId },
