@@ -1,4 +1,4 @@
-import { groupBy } from './json.js';
+import { groupBy } from './group.js';
 import type { SentView } from './schemas/gateway.js';
 
 /** One action in a vendor's audit log. */

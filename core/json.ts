@@ -39,13 +39,3 @@ export function sortedKeys(_key: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
-
-/** As `Map.groupBy`, which Node 20 lacks. An item without a key is left out. */
-export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string | null | undefined): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (typeof key === 'string' && !groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}

@@ -1,5 +1,5 @@
 import { LedgerunError } from '../core/errors.js';
-import { groupBy } from '../core/json.js';
+import { groupBy } from '../core/group.js';
 import { MASKED, type Marked, masker } from '../core/masks.js';
 import type { EventOf, JournalEvent } from '../core/schemas/events.js';
 import type { ContentRef } from '../core/schemas/fields.js';

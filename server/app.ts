@@ -13,6 +13,7 @@ import { asOutage } from '../trail/store/outage.js';
 import { admit } from './admit.js';
 import { consolePages } from './console/pages.js';
 import type { SignInCodes } from './console/sign-in.js';
+import { forCaller } from './errors.js';
 import type { Asks } from './gateway/asks.js';
 import { gateway } from './gateway.js';
 import { health } from './health.js';
@@ -58,7 +59,7 @@ export function createApp(service: Service, asks: Asks, codes: SignInCodes, vers
       { path: exchange.req.routePath, stack: isLedgerunError(error) ? undefined : framesOf(error) },
       isLedgerunError(error) ? error.message : 'A request failed',
     );
-    return problem(exchange, isLedgerunError(error) ? error : new LedgerunError('internal', "See the server's log."));
+    return problem(exchange, forCaller(error));
   });
   return app;
 }

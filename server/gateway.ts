@@ -6,6 +6,7 @@ import type { Log } from '../core/log.js';
 import type { Service } from '../service/context.js';
 import { type RunToken, readRunToken } from '../service/gateway/run-token.js';
 import { asOutage } from '../trail/store/outage.js';
+import { forCaller } from './errors.js';
 import type { Asks } from './gateway/asks.js';
 import type { McpEndpoint } from './gateway/mcp.js';
 import { proxy, refusal } from './gateway/proxy.js';
@@ -49,7 +50,7 @@ export function gateway(
           .refused({}, { method: request.method.slice(0, 10), route: isMcp ? '/mcp' : '/gateway/*', status: 401 })
           .catch(() => {});
       if (outgoing.headersSent) return outgoing.destroy() && RESPONSE_ALREADY_SENT;
-      const { code, message } = isLedgerunError(error) ? error : new LedgerunError('internal', "See the server's log.");
+      const { code, message } = forCaller(error);
       const { body, status, headers } = refusal(errorStatus[code], code, message);
       return new Response(body, { status, headers: { ...headers, connection: 'close' } });
     }

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 
 type Replacement = [secret: string, replacement: string];
 
-const SECRET_NAME = /(^|_)(KEY|APIKEY|TOKEN|SECRET|PASSWORD)$/i;
+const SECRET_NAME = /(^|_)(KEY|APIKEY|TOKEN|SECRET)$|PASSWORD$/i;
 // A public key is no secret. A short value, a word or a number could stand in an honest result.
 const PUBLIC_NAME = /PUBLIC|PUBLISHABLE/i;
 const SECRET_VALUE = /^(?=.*\d)(?=.*[a-z])\S{16,}$/i;

@@ -6,7 +6,7 @@ import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.j
 import type { Schema } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { effectOf } from '../../core/definitions/tool-rules.js';
-import { groupBy } from '../../core/json.js';
+import { groupBy } from '../../core/group.js';
 import { MASKED } from '../../core/masks.js';
 import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
 import type { Played } from '../../core/schemas/fields.js';

@@ -1,4 +1,4 @@
-import { groupBy } from '../json.js';
+import { groupBy } from '../group.js';
 
 /** A query string or form. A list repeats its name, and an object nests in brackets. */
 export function toQuery(values: object): string {

@@ -1,5 +1,5 @@
 import { formatPercent } from '../../core/format.js';
-import { groupBy } from '../../core/json.js';
+import { groupBy } from '../../core/group.js';
 import { safe } from '../../core/visible.js';
 import type { Evaluation, Score } from './suite.js';
 

@@ -1,7 +1,7 @@
 import type { Criterion } from '../../core/definitions/criteria.js';
 import { check } from '../../core/definitions/schema.js';
 import { isLedgerunError, LedgerunError } from '../../core/errors.js';
-import { groupBy } from '../../core/json.js';
+import { groupBy } from '../../core/group.js';
 import { type Baseline, type Case, evalCase, expectations } from '../../core/schemas/cases.js';
 import type { Service } from '../../service/context.js';
 import { versionOf } from '../../trail/versions.js';

@@ -19,6 +19,7 @@ import { isTooDeep, sortedKeys } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import type { Log } from '../../core/log.js';
 import { RUNTIME_VERSION } from '../../trail/versions.js';
+import { forCaller } from '../errors.js';
 import { type Asks, ended, inDoubtMessage, type Outcome } from './asks.js';
 
 const INVALID_PARAMS = -32602;
@@ -97,7 +98,7 @@ export class McpEndpoint {
     return work().catch((error: unknown) => {
       if (ProtocolError.isInstance(error)) throw error;
       if (!isLedgerunError(error)) this.log.error({ stack: framesOf(error) }, 'An MCP request failed');
-      throw new ProtocolError(INTERNAL, isLedgerunError(error) ? error.message : "See the server's log.");
+      throw new ProtocolError(INTERNAL, forCaller(error).message);
     });
   }
 }

@@ -1,3 +1,4 @@
+import { groupBy } from '../../core/group.js';
 import {
   dimensions,
   figureNames,
@@ -26,9 +27,7 @@ export async function getStats(context: Context, query: StatsQuery): Promise<Sta
   const complete = (await tally(trail, catalog.config, CATCH_UP_PAGES)) && isSealed;
   const records = await readStats(trail.database.sql, scopeOf(context), query);
   const by = dimensions.map((dimension) => {
-    const groups = new Map<string, StatsRecord[]>();
-    for (const record of records)
-      if (record[dimension] && !groups.get(record[dimension])?.push(record)) groups.set(record[dimension], [record]);
+    const groups = groupBy(records, (record) => record[dimension] || undefined);
     return [dimension, [...groups].map(([name, some]) => sum(name, some)).sort((a, b) => (a.name < b.name ? -1 : 1))];
   });
   return { complete, total: sum('', records), by: Object.fromEntries(by) };

@@ -1,3 +1,4 @@
+import { groupBy } from '../../core/group.js';
 import { callsOf, FIRST_BUDGET_USD, treeOf } from './plans.js';
 import { READS } from './vendor.js';
 
@@ -5,11 +6,6 @@ const GATED = ['charge', 'wire', 'note'];
 /** A lease runs out, and is renewed, this long after the fault that stopped it. */
 const AFTERMATH_MS = 6000;
 
-const groupBy = (items, keyOf) => {
-  const groups = new Map();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return groups;
-};
 const show = ({ tool, ref, callId, runId }) => `${tool} ${ref} (${callId ?? 'no call'} of ${runId})`;
 
 /** Each gives its violations. The vendor's ledger and the people's notes say what happened, and the journal must agree. */

@@ -59,7 +59,7 @@ export class Faults {
     Object.assign(this, { machines, dice, names });
   }
 
-  /** Waits until the next one's target has healed, and gives what strikes it. */
+  /** Waits until the next one's target has healed, and gives what strikes it, and the id of a worker that it is for. */
   async next() {
     const { machines, dice, names } = this;
     const number = this.log.length;
@@ -68,7 +68,7 @@ export class Faults {
     const { target, strike } = FAULTS[name];
     const slot = Array.isArray(machines[target]) ? dice.pick(machines[target], 'victim', number) : undefined;
     await this.healing.get(slot ?? target);
-    return () => {
+    const strikeNow = () => {
       const fault = { name, from: Date.now(), leaseId: slot?.ready.leaseId };
       this.log.push(fault);
       const healing = strike(slot ?? machines, dice.between(500, 3500, 'length', number));
@@ -77,6 +77,7 @@ export class Faults {
         healing.then(() => Object.assign(fault, { to: Date.now() })),
       );
     };
+    return { strike: strikeNow, pid: target === 'workers' ? slot.process.child.pid : undefined };
   }
 
   healed() {

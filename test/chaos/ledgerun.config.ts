@@ -17,7 +17,15 @@ const common = (name) => ({
   timeout: '10s',
   retry: { delay: 100, attempts: 8 },
 });
-const http = (name, rules) => httpTool({ ...common(name), credential, method: 'POST', path: `/${name}`, ...rules });
+const http = (name, rules) =>
+  httpTool({
+    ...common(name),
+    credential,
+    method: 'POST',
+    path: `/${name}`,
+    headers: () => ({ 'x-pid': String(process.pid) }),
+    ...rules,
+  });
 
 async function post(send, path, body, options) {
   const response = await send(origin + path, { method: 'POST', body: JSON.stringify(body), ...options });

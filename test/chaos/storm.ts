@@ -2,7 +2,7 @@ import { on } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { Cleanup } from '../../worker/cleanup.js';
 import { diceOf } from './dice.js';
-import { Faults } from './faults.js';
+import { FAULT_NAMES, Faults } from './faults.js';
 import { query } from './journal-faults.js';
 import { CONFIG, startMachines } from './machines.js';
 import { People } from './people.js';
@@ -44,11 +44,11 @@ export function storm({ seed, runs, bin, folder, faultNames, stallMs }) {
       return true;
     };
 
-    const batch = Math.min(RUNS_PER_FAULT, Math.ceil(runs / faultNames.length));
+    const batch = Math.min(RUNS_PER_FAULT, Math.ceil(runs / FAULT_NAMES.length));
     for (let next = 0; next < runs && (await until(() => state.open < OPEN_RUNS)); next += batch) {
-      const strike = await faults.next();
+      const { strike, pid } = await faults.next();
       underway.push(...launches.slice(next, next + batch).map((launch) => people.launch(launch)));
-      await nextWrite(vendor);
+      await nextWrite(vendor, pid);
       strike();
       await setTimeout(dice.between(1000, 4000, 'pause', next));
     }
@@ -88,10 +88,10 @@ function revokeAsPlanned(vendor, launches, revoke) {
 }
 
 /** So that a fault strikes while a write is out. */
-async function nextWrite(vendor) {
+async function nextWrite(vendor, pid) {
   try {
-    for await (const [{ tool }] of on(vendor, 'request', { signal: AbortSignal.timeout(5000) }))
-      if (!READS.includes(tool)) return;
+    for await (const [{ tool }, from] of on(vendor, 'request', { signal: AbortSignal.timeout(5000) }))
+      if (!READS.includes(tool) && (!pid || from === pid)) return;
   } catch {
     // An earlier fault still holds everything up.
   }

@@ -26,7 +26,7 @@ export async function startVendor(dice) {
     const fault = faultOf(dice.roll(name, seen.get(name)), tool);
     const entry = { at: Date.now(), tool, ref, callId, runId, fault, effect: false };
     vendor.ledger.push(entry);
-    vendor.emit('request', entry);
+    vendor.emit('request', entry, Number(request.headers['x-pid']));
 
     await setTimeout(fault === 'late' ? LATE_MS : dice.between(0, READS.includes(tool) ? 30 : 300, name, 'latency'));
     if (fault === 'drop before') return request.socket.destroy();

@@ -5,7 +5,7 @@ import { holds, type RunState } from '../../core/state/run.js';
 import type { ContentStore } from '../content.js';
 import type { Keyring } from '../keys/keyring.js';
 import type { Database } from '../store/database.js';
-import { unavailable } from '../store/outage.js';
+import { Outage } from '../store/outage.js';
 import { type Run, RunCache } from './run-cache.js';
 import type { Changes, RunWriter } from './run-writer.js';
 import { found, Transaction } from './transaction.js';
@@ -170,7 +170,7 @@ export class Journal {
   }
 
   private unavailable(error: unknown): unknown {
-    return isLedgerunError(error) ? error : unavailable(this.database, error);
+    return isLedgerunError(error) ? error : new Outage(this.database, error);
   }
 }
 

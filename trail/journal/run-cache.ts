@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { LedgerunError } from '../../core/errors.js';
+import { groupBy } from '../../core/group.js';
 import type { EventOf } from '../../core/schemas/events.js';
 import { apply, begin } from '../../core/state/fold.js';
 import { headOf, type RunState } from '../../core/state/run.js';
@@ -136,11 +137,10 @@ async function readEvents(
     `select * from events where ${Array(cached.size).fill('(run_id = ? and seq >= ?)').join(' or ')}`,
     [...cached].flatMap(([id, run]) => [id, run?.state.hashes.length ?? 1]),
   );
-  const events = new Map<string, EventRow[]>();
-  for (const row of rows.sort((a, b) => a.seq - b.seq)) {
-    if (!events.get(row.run_id)?.push(row)) events.set(row.run_id, [row]);
-  }
-  return events;
+  return groupBy(
+    rows.sort((a, b) => a.seq - b.seq),
+    ({ run_id }) => run_id,
+  );
 }
 
 function continues(cached: Run | undefined, rows: EventRow[] | undefined): boolean {

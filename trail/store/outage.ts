@@ -1,18 +1,19 @@
 import { setTimeout } from 'node:timers/promises';
-import { isLedgerunError, LedgerunError, messageOf } from '../../core/errors.js';
+import { LedgerunError, messageOf } from '../../core/errors.js';
 import type { Database } from './database.js';
 
 const FIRST_RETRY_MS = 50;
 const MAX_RETRY_MS = 2000;
 
-export function unavailable({ name }: Database, error: unknown): LedgerunError {
-  const message = `The journal in ${name} is not available: ${messageOf(error)}. Try again shortly.`;
-  return new LedgerunError('unavailable', message, { cause: error });
+export class Outage extends LedgerunError {
+  constructor({ name }: Database, cause: unknown) {
+    super('unavailable', `The journal in ${name} is not available: ${messageOf(cause)}. Try again shortly.`, { cause });
+  }
 }
 
 /** A query that failed is an outage, which callers wait out. Any other error stays as it is. */
 export function asOutage(database: Database, error: unknown): unknown {
-  return database.raised(error) ? unavailable(database, error) : error;
+  return database.raised(error) ? new Outage(database, error) : error;
 }
 
 /** Tries `work` until the store is back. */
@@ -24,7 +25,7 @@ export async function outlast<T>(
     try {
       return await work();
     } catch (error) {
-      if (!isLedgerunError(error) || error.code !== 'unavailable') throw error;
+      if (!(error instanceof Outage)) throw error;
       if (delayMs === FIRST_RETRY_MS) onOutage?.(error);
       await setTimeout(delayMs, undefined, { signal });
     }

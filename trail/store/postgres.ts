@@ -38,7 +38,8 @@ export function openPostgres(url: string): Database {
     ...connectionOf(kysely),
     now,
     binaryType: 'bytea',
-    raised: (error) => raised.has(Object(error)),
+    // Class 22 is for data that no second try would mend.
+    raised: (error) => raised.has(Object(error)) && !/^22/.test((error as pg.DatabaseError).code ?? ''),
     purge: async () => void (await sql`vacuum keys`.execute(kysely)),
     name: url.replace(/\/\/.*@/, '//').replace(/\?.*/, ''),
     transaction: (locks, work) =>

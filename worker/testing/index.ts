@@ -1,5 +1,6 @@
-import { readFile } from 'node:fs/promises';
 import type { Config } from '../../core/definitions/config.js';
+import { limits } from '../../core/limits.js';
+import { readBytes } from '../../replay/files.js';
 import type { Replayed } from '../../replay/replay.js';
 import type { TestRuntime, TestRuntimeOptions } from './test-runtime.js';
 
@@ -21,7 +22,9 @@ export async function assertReplays(config: Config, files: string[]): Promise<Re
     import('../temporal/replayer.js'),
     import('../../replay/sources.js'),
   ]);
-  const recordings = await Promise.all(files.map(async (file) => fromExport(await readFile(file))));
+  const recordings = await Promise.all(
+    files.map(async (file) => fromExport(readBytes(file, limits.recordingBytes, 'Export a smaller run.'))),
+  );
   const runs = await replayOn(
     config,
     recordings.map((recording) => ({ runId: recording.state.id, recording })),
