@@ -4,6 +4,7 @@ import { type Command, type CommandOptions, InvalidArgumentError } from 'command
 import { type Client, type ClientOptions, createClient } from '../client/index.js';
 import type { BudgetSettings } from '../core/definitions/limits.js';
 import { LedgerunError, messageOf } from '../core/errors.js';
+import { transport } from './transport.js';
 
 export interface Common {
   json?: boolean;
@@ -35,7 +36,7 @@ export function withReadingOptions(target: Command): Command {
 }
 
 export function connect({ reveal, purpose = process.env.LEDGERUN_PURPOSE, ...options }: Reading): Client {
-  return createClient({ ...serverOf(options), purpose, reveal, tenant: process.env.LEDGERUN_TENANT });
+  return createClient({ ...serverOf(options), fetch: transport, purpose, reveal, tenant: process.env.LEDGERUN_TENANT });
 }
 
 /** Whether the environment names a server and no store. */

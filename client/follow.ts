@@ -1,7 +1,7 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { isLedgerunError, LedgerunError } from '../core/errors.js';
 import type { EventView, RunView, StreamItem } from '../core/schemas/views.js';
-import { type ClientOptions, jsonOf, request } from './http.js';
+import { type Answer, type ClientOptions, jsonOf, request } from './http.js';
 
 export interface FollowOptions {
   /** The `id` of the last item that you have, or the `seq` of the last event. */
@@ -28,7 +28,7 @@ export async function* follow(
 ): AsyncGenerator<StreamItem> {
   const { signal } = options;
   let after = options.after ?? 0;
-  const open = (): Promise<Response> => request(client, `${run}/stream`, { query: { after, text: withText }, signal });
+  const open = (): Promise<Answer> => request(client, `${run}/stream`, { query: { after, text: withText }, signal });
   for (let response = await open(); ; response = await patiently(client, open)) {
     const text = (response.body as ReadableStream<Uint8Array<ArrayBuffer>>).pipeThrough(new TextDecoderStream());
     try {

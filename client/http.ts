@@ -1,9 +1,16 @@
 import { type ErrorCode, LedgerunError, messageOf } from '../core/errors.js';
 
+/** As much of `fetch` as the client uses. */
+export type Transport = (
+  url: string,
+  request: { method: string; headers: Record<string, string>; body?: string; signal?: AbortSignal },
+) => Promise<Answer>;
+export type Answer = Pick<Response, 'status' | 'json' | 'body'> & { headers: Pick<Headers, 'get'> };
+
 export interface ClientOptions {
   url: string;
   token: string;
-  fetch?: typeof fetch;
+  fetch?: Transport;
   /** Why you read, for the journal. */
   purpose?: string;
   /** Get what views would mask. Each such read is journaled. */
@@ -21,7 +28,7 @@ export interface Call {
 }
 
 /** Makes one request: a POST if it has a body. Any failure becomes a `LedgerunError`. */
-export async function request(options: ClientOptions, path: string, call: Call = {}): Promise<Response> {
+export async function request(options: ClientOptions, path: string, call: Call = {}): Promise<Answer> {
   const { url, token, fetch: send = fetch } = options;
   const query = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined && value !== null);
   const body = call.body && JSON.stringify(call.body);
@@ -29,7 +36,7 @@ export async function request(options: ClientOptions, path: string, call: Call =
   const said = Object.entries({ purpose, reveal, tenant, 'on-behalf-of': onBehalfOf }).flatMap(([name, value]) =>
     value ? [[`ledgerun-${name}`, encodeURIComponent(value)]] : [],
   );
-  let response: Response;
+  let response: Answer;
   try {
     response = await send(
       `${url.replace(/\/+$/, '')}/v1${path}${query.length ? `?${new URLSearchParams(query)}` : ''}`,
@@ -49,7 +56,7 @@ export async function request(options: ClientOptions, path: string, call: Call =
     call.signal?.throwIfAborted();
     throw noAnswer(options, error);
   }
-  if (response.ok) return response;
+  if (response.status < 300) return response;
   const problem = (await response.json().catch(() => null)) as { code?: ErrorCode; detail?: string } | null;
   const error = new LedgerunError(
     problem?.code ?? (response.status >= 500 ? 'unavailable' : 'invalid'),

@@ -106,6 +106,8 @@ export interface Output {
   output?: unknown;
 }
 
+export const waitReasons = ['approval', 'settlement', 'budget', 'breaker', 'message'] as const;
+
 export type EndStatus = 'completed' | 'failed' | 'revoked';
 
 export type SignalName = 'approve' | 'deny' | 'revoke' | 'wake';

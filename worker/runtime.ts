@@ -47,7 +47,7 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
       activityTaskPollerBehavior: { type: 'autoscaling', initial: 2 },
       maxCachedWorkflows: 1000,
       // How long a killed worker's runs wait for it before another worker gets them.
-      stickyQueueScheduleToStartTimeout: '2s',
+      stickyQueueScheduleToStartTimeout: '1s',
       maxHeartbeatThrottleInterval: '1s',
       // A worker that is frozen in workflow code for longer is aborted by Node when it thaws. The SDK's own limit is 5 s.
       ...{ isolateExecutionTimeout: '1m' },

@@ -51,7 +51,9 @@ export function judge(
   const retryAfterMs = end.retryAfterMs ?? 0;
   if (worthRepeating && safeToRepeat && !run.end && attempts < policy.attempts && retryAfterMs <= limits.retryAfterMs) {
     const backoffMs = Math.min(policy.maxDelayMs, policy.delayMs * 2 ** Math.max(0, attempts - 1)) * (1 - jitter / 4);
-    return { outcome, reaction: 'retry', retryInMs: Math.ceil(Math.max(backoffMs, retryAfterMs)) };
+    // A lost worker says nothing of the vendor, and its lease has been waited out already.
+    const retryInMs = end.category === 'lost_worker' ? 0 : Math.ceil(Math.max(backoffMs, retryAfterMs));
+    return { outcome, reaction: 'retry', retryInMs };
   }
   return { outcome, reaction: doubt ? 'settle' : 'report' };
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { waitReasons } from '../protocol.js';
 
 export const text = z.string();
 export const count = z.int().nonnegative();
@@ -83,7 +84,7 @@ export const versions = z.strictObject({
   tool: text.optional(),
 });
 
-export const waitReason = z.enum(['approval', 'settlement', 'budget', 'breaker', 'message']);
+export const waitReason = z.enum(waitReasons);
 export const queueCause = z.enum(['reservation', 'concurrency', 'breaker', 'write_in_flight', 'write_unknown']);
 export const operationKind = z.enum(['model', 'tool', 'agent']);
 

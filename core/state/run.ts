@@ -1,17 +1,16 @@
-import type { EndStatus, Position } from '../protocol.js';
+import { type EndStatus, type Position, waitReasons } from '../protocol.js';
 import type { DataOf, EventOf, OperationFacts } from '../schemas/events.js';
 import type { RecordEvent } from '../schemas/evidence-events.js';
-import {
-  type Actor,
-  type Amounts,
-  type Budget,
-  type ContentRef,
-  type DenialReason,
-  type OperationRef,
-  type QueueCause,
-  type TokenUsage,
-  type WaitReason,
-  waitReason,
+import type {
+  Actor,
+  Amounts,
+  Budget,
+  ContentRef,
+  DenialReason,
+  OperationRef,
+  QueueCause,
+  TokenUsage,
+  WaitReason,
 } from '../schemas/fields.js';
 
 export interface Call {
@@ -196,7 +195,7 @@ export function waitsOf(run: RunState): { waitingFor: WaitReason[]; needsPerson:
     if (queued?.cause === 'breaker') add('breaker', false);
     for (const reason of child?.waitingFor ?? []) add(reason, child?.needsPerson);
   }
-  return { waitingFor: waitReason.options.filter((reason) => reasons.has(reason)), needsPerson };
+  return { waitingFor: waitReasons.filter((reason) => reasons.has(reason)), needsPerson };
 }
 
 export function statusOf(run: RunState): RunStatus {

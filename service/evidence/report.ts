@@ -44,12 +44,13 @@ export async function getReport(context: Context, runId: string): Promise<Report
     if (wanted.size + unnamed.size === 0 || round === ROUNDS) return report;
 
     for (const [id, actor] of unnamed) names.set(id, await identities.name(actor));
-    for (const [id, digests] of wanted) {
+    const fetching = [...wanted].map(async ([id, digests]) => {
       const salvaged = await content.salvage(id, [...digests]);
       const mask = await (await Viewer.of(context, id)).open();
       for (const digest of digests)
         found.set(digest, salvaged.found.has(digest) ? mask(salvaged.found.get(digest) as string) : undefined);
       lost.set(id, new Set([...(lost.get(id) ?? []), ...salvaged.lost]));
-    }
+    });
+    await Promise.all(fetching);
   }
 }
