@@ -1,5 +1,5 @@
 import type { PayloadCodec } from '@temporalio/common';
-import { type ReplayWorkerOptions, Worker } from '@temporalio/worker';
+import type { ReplayWorkerOptions, Worker } from '@temporalio/worker';
 import { Transcripts } from '../activities/channels/model/transcript.js';
 import { learnEnvironment } from '../activities/gate/scrub.js';
 import type { Agent } from '../core/definitions/agent.js';
@@ -37,6 +37,7 @@ export interface ReplayOptions {
   /** Take each agent as the run recorded it, and not as the config has it. */
   recorded?: boolean;
   worker: ReplayWorkerOptions;
+  workerClass: typeof Worker;
 }
 
 interface Job extends Subject {
@@ -77,7 +78,7 @@ export async function* replay(
     ...options.worker,
     dataConverter: dataConverter && { ...dataConverter, payloadCodecs: [listener(jobs)] },
   };
-  for await (const { workflowId, error } of Worker.runReplayHistories(worker, histories())) {
+  for await (const { workflowId, error } of options.workerClass.runReplayHistories(worker, histories())) {
     const job = jobs.get(workflowId) as Job;
     job.failure ??= error && messageOf(error);
     if (--job.left === 0) finish(job);

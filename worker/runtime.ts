@@ -1,4 +1,3 @@
-import { Worker } from '@temporalio/worker';
 import type { Service } from '../service/context.js';
 import type { Temporal } from '../service/temporal.js';
 import type { Trail } from '../trail/trail.js';
@@ -7,6 +6,7 @@ import { type HostOptions, startHost } from './host.js';
 import { workflowBundle } from './temporal/bundle.js';
 import { connect } from './temporal/connect.js';
 import type { TemporalSettings } from './temporal/settings.js';
+import { workerClassFor } from './temporal/worker.js';
 
 export interface RuntimeOptions extends HostOptions {
   temporal: TemporalSettings;
@@ -34,7 +34,7 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
     if (!engine) return runtime;
 
     const { activities, dataConverter } = engine;
-    const worker = await Worker.create({
+    const worker = await workerClassFor(dataConverter !== undefined).create({
       connection,
       namespace: client.options.namespace,
       taskQueue: host.temporal.taskQueue,
@@ -45,12 +45,11 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
       maxConcurrentActivityTaskExecutions: 500,
       // Few polls when idle: each one that a frozen worker holds open swallows a task until it times out.
       activityTaskPollerBehavior: { type: 'autoscaling', initial: 2 },
-      maxCachedWorkflows: 1000,
+      // Each takes about 200 KB, also while it only waits. One that is not kept is replayed when it moves.
+      maxCachedWorkflows: options.config.cachedWorkflows ?? 400,
       // How long a killed worker's runs wait for it before another worker gets them.
       stickyQueueScheduleToStartTimeout: '1s',
       maxHeartbeatThrottleInterval: '1s',
-      // A worker that is frozen in workflow code for longer is aborted by Node when it thaws. The SDK's own limit is 5 s.
-      ...{ isolateExecutionTimeout: '1m' },
     });
     const running = worker.run();
     cleanup.add(async () => {

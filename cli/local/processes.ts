@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Config } from '../../core/definitions/config.js';
 import { framesOf, LedgerunError } from '../../core/errors.js';
 import type { Log } from '../../core/log.js';
@@ -18,6 +19,9 @@ export interface ProcessOptions extends Common {
   host: string;
   healthPort?: number;
 }
+
+// On a large machine V8 lets a heap grow fourfold before it collects, and keeps that memory while runs only wait.
+setFlagsFromString('--heap-growing-percent=30');
 
 export async function dev(options: ProcessOptions): Promise<void> {
   const shared = await settings(options, 'warn');

@@ -51,7 +51,8 @@ function layOut({ sources, artifacts, checks, claims }: Report) {
   for (const { id } of nodes) graph.setNode(id, { width: WIDTH, height: HEIGHT });
   for (const { id, from } of nodes)
     for (const origin of from) if (origin && graph.hasNode(origin)) graph.setEdge(origin, id);
-  if (nodes.length > 0) dagre.layout(graph);
+  // Untangling takes most of the time, and does nothing for a dense graph.
+  if (nodes.length > 0) dagre.layout(graph, { disableOptimalOrderHeuristic: graph.edgeCount() > 2 * MOST });
   return { graph, nodes, left: all.length - nodes.length };
 }
 

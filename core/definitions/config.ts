@@ -21,6 +21,8 @@ export interface Config extends SharedLimits, TrustSettings, TelemetrySettings {
   version?: string;
   /** For one token or launched process, at one server. Default: 120,000. */
   requestsPerMinute?: number;
+  /** How many runs' workflows a worker keeps in memory. Default: 400. */
+  cachedWorkflows?: number;
   /** Where it was loaded from. `loadConfig` sets this. */
   file?: string;
 }
@@ -32,6 +34,7 @@ const configShape = z.strictObject({
   criteria: criteria.optional(),
   version: label.optional(),
   requestsPerMinute: z.int().positive().optional(),
+  cachedWorkflows: z.int().min(100).optional(),
   file: z.string().optional(),
   ...sharedLimits,
   ...trustSettings,

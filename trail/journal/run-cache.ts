@@ -15,6 +15,7 @@ export interface Run {
   keys: Record<Retention, DataKey>;
 }
 
+const CACHED_RUNS = 1000;
 const CACHED_EVENTS = 100_000;
 // SQLite limits how deeply conditions nest.
 const RUNS_PER_QUERY = 100;
@@ -22,6 +23,7 @@ const RUNS_PER_QUERY = 100;
 /** The folded state of recent runs. It is built from checked events alone, so no other table can sway the gate. */
 export class RunCache {
   private readonly runs = new LRUCache<string, Run>({
+    max: CACHED_RUNS,
     maxSize: CACHED_EVENTS,
     // A run of any length fits: folding a long one anew for each call would be quadratic.
     sizeCalculation: ({ state }) => Math.min(state.hashes.length + 10, CACHED_EVENTS / 10),

@@ -29,8 +29,10 @@ export function hmac(key: Buffer, purpose: string, text: string): string {
   return createHmac('sha256', key).update(`${purpose}\n${text}`).digest('hex');
 }
 
+/** For MACs, whose length is no secret. */
 export function equalSecrets(a: string, b: string): boolean {
-  return timingSafeEqual(hash('sha256', a, 'buffer'), hash('sha256', b, 'buffer'));
+  const [left, right] = [Buffer.from(a), Buffer.from(b)];
+  return left.length === right.length && timingSafeEqual(left, right);
 }
 
 /** AES-256-GCM. `place` is authenticated, so the result opens nowhere else. */

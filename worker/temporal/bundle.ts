@@ -40,6 +40,8 @@ export async function workflowBundle(
     return await bundleWorkflowCode({
       workflowsPath: entry,
       failureConverterPath,
+      // The SDK and our own code are shared by all runs. The user's modules are not.
+      preloadModules: [built('preload.js')],
       logger: new DefaultLogger('ERROR', ({ message }) => void problems.push(message)),
       // The user's workflows get the ledgerun that runs them, and its copy of Temporal's SDK.
       webpackConfigHook: (webpack) => {

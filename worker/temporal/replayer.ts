@@ -7,6 +7,7 @@ import { createLog } from '../log.js';
 import { workflowBundle } from './bundle.js';
 import { FAILURE_CONVERTER } from './codec.js';
 import { installRuntime } from './connect.js';
+import { workerClassFor } from './worker.js';
 
 interface Options {
   recorded?: boolean;
@@ -32,9 +33,10 @@ export async function replayOn(
     // This runs workflows on the main thread and without a deadline, so that breakpoints hold.
     debugMode: inspectorUrl() !== undefined,
   };
+  const workerClass = workerClassFor(hasWorkflows);
   const runs: Replayed[] = [];
   const replayer = async (): Promise<void> => {
-    for await (const run of replay(subjects, { config, recorded, worker })) {
+    for await (const run of replay(subjects, { config, recorded, worker, workerClass })) {
       runs.push(run);
       await onRun?.(run);
     }
