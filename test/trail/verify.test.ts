@@ -141,3 +141,12 @@ test('an approval that is written into the database admits no call', async ({ st
   expect(vendor.requests).toEqual([]);
   await handle.terminate();
 });
+
+test('verifying lets the process do its other work meanwhile', async ({ start, expect }) => {
+  const { trail, run } = await start(agent([], ['Done.']));
+  await run('agent', 'Go.');
+  const order = [];
+  setImmediate(() => order.push('other work'));
+  await verifyStore(trail).then(() => order.push('verified'));
+  expect(order).toEqual(['other work', 'verified']);
+});

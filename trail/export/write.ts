@@ -8,6 +8,7 @@ import { leafOf } from '../seal/leaf.js';
 import type { Sealed } from '../seal/log.js';
 import { consistencyPath, inclusionPath, provesInclusion } from '../seal/merkle.js';
 import { signNote } from '../seal/notes.js';
+import { breathe } from '../store/database.js';
 import type { Trail } from '../trail.js';
 import { EXPORT_VERSION, endText, lineOf } from './format.js';
 
@@ -83,6 +84,7 @@ async function* chainOf(
       : [];
 
   for (let last: { seq: number; hash: string | null } = { seq: 0, hash: null }; last.seq < leaf.seq; ) {
+    await breathe();
     const rows = await queries.events(runId, last.seq, Math.min(EVENTS_PER_PAGE, leaf.seq - last.seq));
     if (rows.length === 0) throw new BrokenChain(runId, last.seq + 1, 'is missing');
     const page: { body: string; isHistory: boolean; refs: ContentRef[] }[] = [];

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Kysely, RawBuilder } from 'kysely';
 import type { Tables } from './tables.js';
 
@@ -35,6 +36,11 @@ export async function openDatabase(location: string): Promise<Database> {
 
 export function isPostgres(location: string): boolean {
   return /^postgres(ql)?:\/\//i.test(location);
+}
+
+/** For a long job, between its pages. SQLite answers without yielding, so the job would hold up leases and calls. */
+export function breathe(): Promise<void> {
+  return setImmediate();
 }
 
 /** Slices of rows that stay below both databases' limit on parameters. */

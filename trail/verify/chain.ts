@@ -11,6 +11,7 @@ import { isAdminChain } from '../journal/admin-chain.js';
 import { BrokenChain, openEvent } from '../journal/chain.js';
 import { runRow } from '../journal/projections.js';
 import { keysOf, type Run } from '../journal/run-cache.js';
+import { breathe } from '../store/database.js';
 import type { Tables } from '../store/tables.js';
 import type { Trail } from '../trail.js';
 import { wrongProjection } from './projections.js';
@@ -110,6 +111,7 @@ async function* eventsOf(
   id: string,
 ): AsyncGenerator<{ event: JournalEvent; hash: string }> {
   for (let last: { seq: number; hash: string | null } = { seq: 0, hash: null }; ; ) {
+    await breathe();
     const rows = await queries.events(id, last.seq, EVENTS_PER_PAGE);
     for (const row of rows) {
       yield { event: openEvent(keyring, row, last.seq + 1, last.hash), hash: row.hash };
@@ -128,6 +130,7 @@ async function verifyContent(trail: Trail, { state, keys }: Run, events: Journal
   for (let start = 0, end = 0; start < queue.length; start = end) {
     for (let bytes = 0; end < queue.length && end - start < EVENTS_PER_PAGE && bytes < CONTENT_BYTES_PER_QUERY; end++)
       bytes += queue[end]?.ref.bytes ?? 0;
+    await breathe();
     const some = queue.slice(start, end);
     const query = trail.database.sql.selectFrom('content').selectAll().where('run_id', '=', state.id);
     const rows = new Map(

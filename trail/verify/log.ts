@@ -4,6 +4,7 @@ import { leafOf } from '../seal/leaf.js';
 import { nodeId } from '../seal/log.js';
 import { Frontier } from '../seal/merkle.js';
 import type { Checkpoint } from '../seal/notes.js';
+import { breathe } from '../store/database.js';
 import type { Trail } from '../trail.js';
 
 const LEAVES_PER_PAGE = 400;
@@ -28,6 +29,7 @@ export async function verifyLog(
   const frontier = new Frontier();
   const waiting = earlier.filter((old) => old.size > 0).sort((a, b) => b.size - a.size);
   while (frontier.size < size) {
+    await breathe();
     const query = sql.selectFrom('leaves').selectAll().where('place', '>=', frontier.size).where('place', '<', size);
     const leaves = await query.orderBy('place').limit(LEAVES_PER_PAGE).execute();
     const nodes = new Map<string, string>();
