@@ -42,5 +42,5 @@ export {
 export type { OidcSettings } from './core/definitions/trust.js';
 export type { Duration } from './core/duration.js';
 export { LedgerunError, ToolError } from './core/errors.js';
-export { sensitive } from './core/masks.js';
 export type { Message } from './core/schemas/messages.js';
+export { sensitive } from './core/text/marks.js';

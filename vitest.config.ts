@@ -12,7 +12,7 @@ const common = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    maxWorkers: 3,
     projects: [
       { test: { ...common, name: 'product', include: ['test/**/*.test.ts'], exclude: ['test/{shared,package}/**'] } },
       { test: { ...common, name: 'shared', include: ['test/shared/*.test.ts'] } },

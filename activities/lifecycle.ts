@@ -4,7 +4,6 @@ import type { RunInfo } from '../core/definitions/tool.js';
 import { blockingGaps } from '../core/evidence/gaps.js';
 import { cut } from '../core/json.js';
 import { limits } from '../core/limits.js';
-import { markedIn } from '../core/masks.js';
 import {
   type Conclusion,
   type EndStatus,
@@ -18,6 +17,7 @@ import {
 import { answerOf, type StoredReply } from '../core/reply.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { headOf, holds, type RunState } from '../core/state/run.js';
+import { markedIn } from '../core/text/marks.js';
 import { lostContent } from '../trail/acts/gaps.js';
 import { SOMEONE_AT_TEMPORAL } from '../trail/acts/revoke.js';
 import type { Catalog } from '../trail/catalog.js';

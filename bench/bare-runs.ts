@@ -10,7 +10,7 @@ import { newId } from '../dist/trail/ids.js';
 import type { Run } from '../dist/trail/journal/run-cache.js';
 import type { Trail } from '../dist/trail/trail.js';
 import { Cleanup } from '../dist/worker/cleanup.js';
-import { openGate } from '../dist/worker/gate.js';
+import { openGate } from '../dist/worker/housekeeping/gate.js';
 import { createLog } from '../dist/worker/log.js';
 
 export interface BareRun {

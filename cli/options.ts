@@ -29,6 +29,14 @@ export interface Reading extends Common {
   reveal?: boolean;
 }
 
+export interface Reasoned extends Common {
+  reason?: string;
+}
+
+export function withConfig(target: Command): Command {
+  return target.option('--config <file>', 'the config', 'ledgerun.config.ts');
+}
+
 export function withReadingOptions(target: Command): Command {
   return target
     .option('--purpose <text>', 'why you read, for the journal (default: LEDGERUN_PURPOSE)')

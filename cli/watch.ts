@@ -1,5 +1,5 @@
 import type { Client, EventView, RunView } from '../client/index.js';
-import { formatMs } from '../core/format.js';
+import { formatMs } from '../core/text/format.js';
 import { ask } from './ask.js';
 import { all, type Common } from './options.js';
 import { answerText, runStatus } from './output/run.js';

@@ -1,6 +1,6 @@
 import type { JSX } from 'react';
-import { formatMs, formatUsd } from '../core/format.js';
 import type { Dimension, Figure, StatsRow } from '../core/schemas/overview.js';
+import { formatMs, formatUsd } from '../core/text/format.js';
 import { Empty, Mark, Notice, Text, When } from './parts/basics.js';
 import { to, usePlace } from './place.js';
 import { useLoaded, useSession } from './session.js';

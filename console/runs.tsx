@@ -1,6 +1,6 @@
 import type { JSX } from 'react';
 import type { RunSummary } from '../client/index.js';
-import { formatUsd } from '../core/format.js';
+import { formatUsd } from '../core/text/format.js';
 import { ago, Empty, Field, Mark, Text, When } from './parts/basics.js';
 import { Ask } from './parts/dialog.js';
 import { go, to, usePlace } from './place.js';

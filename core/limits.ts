@@ -5,6 +5,7 @@ const MB = 1024 * KB;
 export const limits = {
   requestBytes: 8 * MB,
   resultBytes: 64 * MB,
+  resultDepth: 1000,
   /** Of each of an SSH command's two outputs. */
   commandOutputBytes: 8 * MB,
   /** A model's reply, which may hold images. */

@@ -13,9 +13,9 @@ import type { AnyTool, RunInfo } from '../core/definitions/tool.js';
 import { effectOf } from '../core/definitions/tool-rules.js';
 import { messageOf } from '../core/errors.js';
 import { cut, sortedKeys } from '../core/json.js';
-import { MASKED } from '../core/masks.js';
 import { type RunInput, toMessages } from '../core/schemas/messages.js';
 import type { Operation } from '../core/state/run.js';
+import { MASKED } from '../core/text/masks.js';
 import { serverToolsOf } from './playback.js';
 import { maskSecrets, type Recording } from './recording.js';
 

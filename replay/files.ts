@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { LedgerunError, messageOf } from '../core/errors.js';
-import { formatMb } from '../core/format.js';
+import { formatMb } from '../core/text/format.js';
 
 const PIECE_BYTES = 64 * 1024;
 

@@ -17,7 +17,7 @@ export interface ForkOptions extends Pick<Play, 'onApproval'> {
 }
 
 /** What a run was launched with, and what its user said after. */
-export function launchOf(recording: Recording): LaunchRequest & Pick<Play, 'messages'> {
+export function relaunchOf(recording: Recording): LaunchRequest & Pick<Play, 'messages'> {
   const { start, messages } = recording.state;
   const { data, content, tenant, work } = start;
   if (data.process || data.undoes)
@@ -42,7 +42,7 @@ export async function planFork(recording: Recording, options: ForkOptions): Prom
       'invalid',
       'Some of the run is masked, and a live call could send the mask to a vendor. Add --reveal.',
     );
-  const { messages, ...request } = launchOf(recording);
+  const { messages, ...request } = relaunchOf(recording);
   const playback = await playbackFrom(
     recording,
     recording.operationAt(at),

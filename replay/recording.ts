@@ -1,10 +1,11 @@
 import { LedgerunError } from '../core/errors.js';
 import { groupBy } from '../core/group.js';
-import { MASKED, type Marked, masker } from '../core/masks.js';
 import type { EventOf, JournalEvent } from '../core/schemas/events.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { apply, begin } from '../core/state/fold.js';
 import type { Operation, RunState } from '../core/state/run.js';
+import type { Marked } from '../core/text/marks.js';
+import { MASKED, masker } from '../core/text/masks.js';
 import { ContentReader } from '../trail/content.js';
 import type { PayloadDecoder } from '../trail/payloads.js';
 

@@ -4,7 +4,7 @@ import type { Moment, RunDiff } from '../core/schemas/replay.js';
 import type { RunView } from '../core/schemas/views.js';
 import { Viewer } from '../service/access/viewer.js';
 import { type Context, readRun, requireRole } from '../service/context.js';
-import { startRun } from '../service/launch.js';
+import { startRun } from '../service/runs/launch.js';
 import { diffRuns } from './diff.js';
 import { planFork } from './fork.js';
 import { momentOf } from './moment.js';

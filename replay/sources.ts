@@ -1,7 +1,7 @@
 import { LedgerunError } from '../core/errors.js';
-import { maskAll, masker } from '../core/masks.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { isErased } from '../core/state/retention.js';
+import { maskAll, masker } from '../core/text/masks.js';
 import type { ExportLine } from '../trail/export/format.js';
 import { verifyExport } from '../trail/export/verify.js';
 import { openEvent } from '../trail/journal/chain.js';

@@ -1,8 +1,8 @@
 import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
-import { byStep } from '../core/format.js';
 import { type StoredReply, textOf, toolCallsOf } from '../core/reply.js';
 import { reportOn } from '../core/report/report.js';
 import { type Operation, statusOf } from '../core/state/run.js';
+import { byStep } from '../core/text/format.js';
 import type { Recording } from './recording.js';
 
 const PAUSES = ['budget.reached', 'breaker.tripped', 'gaps.blocked'];

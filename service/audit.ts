@@ -9,7 +9,7 @@ import { ownCheckpoints, verifyStore } from '../trail/verify.js';
 import { accessOf } from './access/access-log.js';
 import { Viewer } from './access/viewer.js';
 import { type Context, readRun } from './context.js';
-import { pageOfEvents } from './events.js';
+import { pageOfEvents } from './runs/events.js';
 
 export async function verify(context: Context, { run, checkpoints = [] }: VerifyRequest): Promise<Verification> {
   const { trail, caller } = context;

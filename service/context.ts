@@ -6,7 +6,7 @@ import { type Caller, DEFAULT_TENANT } from '../trail/identities.js';
 import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import { noSuchRun, type Transaction } from '../trail/journal/transaction.js';
-import type { Scope } from '../trail/queries.js';
+import type { Scope } from '../trail/queries/queries.js';
 import type { Trail } from '../trail/trail.js';
 import type { AccessLog } from './access/access-log.js';
 import type { RateLimit } from './access/rate.js';
@@ -62,11 +62,12 @@ export function writeRun<T>(
 }
 
 export function requireRole(caller: Caller, role: BuiltInRole, act: string): void {
-  if (hasRole(caller, role)) return;
-  throw new LedgerunError(
-    'forbidden',
-    `${act} needs the role ${role}. Use a token from: ledgerun tokens create NAME --role ${role}`,
-  );
+  if (!hasRole(caller, role)) throw lacksRole(act, [role]);
+}
+
+export function lacksRole(act: string, roles: string[]): LedgerunError {
+  const fix = `Use a token from: ledgerun tokens create NAME --role ${roles[0]}`;
+  return new LedgerunError('forbidden', `${act} needs the role ${roles.join(' or ')}. ${fix}`);
 }
 
 export function requirePerson(caller: Caller, act: string): void {

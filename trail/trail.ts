@@ -1,18 +1,18 @@
 import { isLedgerunError, LedgerunError, messageOf } from '../core/errors.js';
-import { CallQueries } from './call-queries.js';
 import { ContentStore } from './content.js';
+import { Outbox } from './coordination/outbox.js';
+import { Presence } from './coordination/presence.js';
+import { Texts } from './coordination/texts.js';
 import { Identities } from './identities.js';
 import { Journal } from './journal/journal.js';
 import { openKeyring } from './keys/key-file.js';
 import type { Keyring } from './keys/keyring.js';
 import { TenantKeys } from './keys/tenant-keys.js';
-import { Outbox } from './outbox.js';
-import { Presence } from './presence.js';
-import { Queries } from './queries.js';
+import { CallQueries } from './queries/calls.js';
+import { Queries } from './queries/queries.js';
 import { MerkleLog } from './seal/log.js';
 import { type Database, openDatabase } from './store/database.js';
 import { migrate } from './store/migrations.js';
-import { Texts } from './texts.js';
 
 export interface TrailLocation {
   /** A `postgres://` URL, or the path of an SQLite file. */

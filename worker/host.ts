@@ -9,19 +9,19 @@ import type { Listener } from '../server/listen.js';
 import { AccessLog } from '../service/access/access-log.js';
 import { RateLimit } from '../service/access/rate.js';
 import type { Service } from '../service/context.js';
-import { Courier } from '../service/courier.js';
-import { type Temporal, temporalCouriers } from '../service/temporal.js';
+import { Courier } from '../service/temporal/courier.js';
+import { type Temporal, temporalCouriers } from '../service/temporal/couriers.js';
 import { catalogOf } from '../trail/catalog.js';
 import { Trail, type TrailLocation } from '../trail/trail.js';
 import { RUNTIME_VERSION } from '../trail/versions.js';
 import type { Cleanup } from './cleanup.js';
-import { openGate } from './gate.js';
+import { openGate } from './housekeeping/gate.js';
+import { repeat } from './housekeeping/repeat.js';
+import { keepTelemetry } from './housekeeping/telemetry.js';
+import { keepTrust } from './housekeeping/trust.js';
 import { logEvents } from './log.js';
 import { privatePaths } from './private-paths.js';
-import { repeat } from './repeat.js';
-import { keepTelemetry } from './telemetry.js';
 import { type Engine, startEngine } from './temporal/engine.js';
-import { keepTrust } from './trust.js';
 
 export interface HostOptions {
   config: Config;

@@ -26,12 +26,8 @@ export async function withLab<T>(config: Config, dataFolder: string, work: (lab:
 }
 
 /** A run that was interrupted must not go on under whatever config comes next. */
-async function tidy({ database, journal, identities }: Trail, folder: string): Promise<void> {
-  for (const { id } of await database.sql
-    .selectFrom('runs')
-    .select('id')
-    .where('status', 'in', ['running', 'waiting'])
-    .execute())
+async function tidy({ queries, journal, identities }: Trail, folder: string): Promise<void> {
+  for (const id of await queries.allOpen())
     await journal.transact({ runs: [id] }, (transaction) =>
       revoke(transaction, transaction.run(id), 'api', OPERATOR, 'It was interrupted.'),
     );

@@ -1,5 +1,5 @@
 import type { Service } from '../service/context.js';
-import type { Temporal } from '../service/temporal.js';
+import type { Temporal } from '../service/temporal/couriers.js';
 import type { Trail } from '../trail/trail.js';
 import { Cleanup } from './cleanup.js';
 import { type HostOptions, startHost } from './host.js';

@@ -12,6 +12,7 @@ import { validate } from '../../core/definitions/schema.js';
 import type { AnyTool, ToolContext } from '../../core/definitions/tool.js';
 import { effectOf } from '../../core/definitions/tool-rules.js';
 import { messageOf } from '../../core/errors.js';
+import { isTooDeep } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import { ending, errorCategory } from '../../core/schemas/fields.js';
 import type { CallResult } from '../gate/action.js';
@@ -81,6 +82,8 @@ async function toJson(tool: AnyTool, value: unknown): Promise<{ json: string } |
   let json: string;
   try {
     const result = 'value' in checked ? checked.value : value;
+    if (isTooDeep(result, limits.resultDepth))
+      return { problem: `The result is circular, or nests deeper than ${limits.resultDepth} levels. Flatten it.` };
     json = JSON.stringify(result, lossless) ?? 'null';
   } catch (error) {
     return { problem: `The result cannot be written as JSON: ${messageOf(error)}` };

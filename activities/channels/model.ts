@@ -6,11 +6,11 @@ import { type Agent, type LanguageModel, languageModel, ownTools } from '../../c
 import { check, jsonSchemaOf, type Schema } from '../../core/definitions/schema.js';
 import { toMs } from '../../core/duration.js';
 import { withCause } from '../../core/errors.js';
-import { type Marked, markedIn, marksAny } from '../../core/masks.js';
 import type { ModelRequest, Request } from '../../core/protocol.js';
 import { type StoredReply, textOf, toolCallsOf } from '../../core/reply.js';
 import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
 import type { Operation } from '../../core/state/run.js';
+import { type Marked, markedIn, marksAny } from '../../core/text/marks.js';
 import { modelVersion, recordedSettings } from '../../trail/versions.js';
 import { briefingOn } from '../evidence/briefing.js';
 import type { Action, Intent } from '../gate/action.js';

@@ -6,7 +6,7 @@ import { type Credential, HOST_KEY } from '../../core/definitions/credential.js'
 import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
 import { messageOf } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
-import { quote } from '../../core/shell.js';
+import { quote } from '../../core/text/shell.js';
 import type { CallContext, CallResult, Send } from '../gate/action.js';
 import { NoSecret, secretOf } from '../gate/secrets.js';
 import { reclassified, returned } from './function.js';

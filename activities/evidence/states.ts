@@ -29,16 +29,16 @@ export function stateOf(value: unknown): State | undefined {
   if (value === null) return { kind: 'absent', bytes: Buffer.alloc(0), sha256: null };
   const kind = typeof value === 'string' ? 'text' : value instanceof Uint8Array ? 'bytes' : 'json';
   const bytes = Buffer.from(kind === 'json' ? `${JSON.stringify(value, sortedKeys, 2)}\n` : (value as string));
-  return { kind, bytes, sha256: sha256(bytes), isLossy: kind !== 'bytes' && !isPlain(value) };
+  return { kind, bytes, sha256: sha256(bytes), isLossy: kind !== 'bytes' && !survivesJson(value) };
 }
 
-function isPlain(value: unknown): boolean {
+function survivesJson(value: unknown): boolean {
   if (typeof value === 'string') return value.isWellFormed();
   if (typeof value !== 'object' || !value)
     return typeof value === 'number' ? Number.isFinite(value) : typeof value !== 'function';
   return (
     [null, Object.prototype, Array.prototype].includes(Object.getPrototypeOf(value)) &&
-    Object.values(value).every(isPlain)
+    Object.values(value).every(survivesJson)
   );
 }
 

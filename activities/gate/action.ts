@@ -1,10 +1,10 @@
 import type { Proposal } from '../../core/decisions/admission.js';
 import type { Placement } from '../../core/decisions/classify.js';
 import type { Finding, ToolContext } from '../../core/definitions/tool.js';
-import type { Marked } from '../../core/masks.js';
 import type { DataOf, OperationFacts } from '../../core/schemas/events.js';
 import type { ContentRef, Cost, Ids, Rate, Target, TokenUsage } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
+import type { Marked } from '../../core/text/marks.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
 import type { Next, Passage } from './passage.js';

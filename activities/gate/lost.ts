@@ -1,6 +1,6 @@
 import { type RetryPolicy, retryPolicy } from '../../core/decisions/outcome.js';
 import { type Call, callOf, openCalls } from '../../core/state/run.js';
-import type { Lease } from '../../trail/lease.js';
+import type { Lease } from '../../trail/coordination/lease.js';
 import type { Trail } from '../../trail/trail.js';
 import { appendResult } from './record.js';
 import { locksOf } from './sharing.js';

@@ -5,8 +5,8 @@ import { hostname } from 'node:os';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { Look } from '../../core/definitions/tool.js';
 import { ToolError } from '../../core/errors.js';
-import { formatMb } from '../../core/format.js';
 import { limits } from '../../core/limits.js';
+import { formatMb } from '../../core/text/format.js';
 import { isWithin } from '../sandbox/walls.js';
 
 /** One run's folder. Every path is resolved, links and all, before it is judged. */

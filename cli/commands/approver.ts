@@ -11,16 +11,13 @@ import {
   command,
   connect,
   json,
+  type Reasoned,
   withBudgetOptions,
   withReadingOptions,
 } from '../options.js';
 import { approvalCard } from '../output/approval.js';
 import { operationTree, runStatus } from '../output/run.js';
 import { count, print } from '../output/text.js';
-
-interface Reasoned extends Common {
-  reason?: string;
-}
 
 export function addApproverCommands(program: Command): void {
   withReadingOptions(command(program, 'approvals', 'list approval requests'))

@@ -5,15 +5,11 @@ import { LedgerunError, messageOf } from '../../core/errors.js';
 import { outlineOf } from '../../core/report/outline.js';
 import type { UndoOutput } from '../../core/schemas/report.js';
 import { ask } from '../ask.js';
-import { type Common, command, connect, withReadingOptions } from '../options.js';
+import { type Common, command, connect, type Reasoned, withReadingOptions } from '../options.js';
 import { approvalCard } from '../output/approval.js';
 import { reportText } from '../output/report.js';
 import { runStatus } from '../output/run.js';
 import { note, paint, print, safe } from '../output/text.js';
-
-interface Reasoned extends Common {
-  reason?: string;
-}
 
 export function addReportCommand(program: Command): void {
   withReadingOptions(command(program, 'report <run>', 'print what the runtime saw, beside what the agent said'))

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { LedgerunError } from '../../core/errors.js';
 import type { CredentialPage } from '../../core/schemas/gateway.js';
 import type { ProcessOptions } from '../local/processes.js';
-import { type Common, command, connect, wholeNumber } from '../options.js';
+import { type Common, command, connect, wholeNumber, withConfig } from '../options.js';
 import { dim, paint, print, safe, table } from '../output/text.js';
 
 // These load Temporal's SDK, which the other commands should not have to wait for.
@@ -54,10 +54,6 @@ function credentialTable({ credentials }: CredentialPage): string {
     locked ? paint('red', `locked by ${safe(locked.by.name)} at ${locked.since}`) : 'open',
   ]);
   return table([['NAME', 'ACCOUNT', 'FOR', 'FROM', 'AGENTS', 'STATE'].map(dim), ...rows]);
-}
-
-function withConfig(target: Command): Command {
-  return target.option('--config <file>', 'the config', 'ledgerun.config.ts');
 }
 
 function withPort(target: Command): Command {

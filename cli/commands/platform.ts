@@ -31,7 +31,7 @@ export function addPlatformCommands(program: Command): void {
     .option('--detach', "print the run's id and leave")
     .action(async (agent: string, input: string, options: RunOptions) => {
       const client = connect(options);
-      const request = { ...launchOf(options), agent, input: await textOf(input), stream: options.stream };
+      const request = { ...requestOf(options), agent, input: await textOf(input), stream: options.stream };
       const run = await client.runs.launch(request, { idempotencyKey: options.key });
       if (options.detach) return print(options, run, ({ id }) => id);
       note(dim(`${run.id} goes on without this terminal.`));
@@ -55,7 +55,7 @@ export function addPlatformCommands(program: Command): void {
     .option('--quiet', 'print nothing of our own')
     .passThroughOptions()
     .action(async (words: string[], options: RunOptions & ExecOptions) =>
-      (await import('../local/exec.js')).exec(words, launchOf(options), options),
+      (await import('../local/exec.js')).exec(words, requestOf(options), options),
     );
 
   program
@@ -89,7 +89,7 @@ function withLaunchOptions(target: Command): Command {
     .option('--grant <tool[=json]>', 'approve a tool for the run, or one call of it, ahead; may be repeated', repeated);
 }
 
-function launchOf(options: RunOptions): Omit<LaunchRequest, 'agent' | 'input'> {
+function requestOf(options: RunOptions): Omit<LaunchRequest, 'agent' | 'input'> {
   const { work, context, tasks, label: labels, subject: subjects, purpose } = options;
   return {
     work,

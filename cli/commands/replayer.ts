@@ -1,12 +1,10 @@
 import type { Command } from 'commander';
 import type { EvalOptions, ForkArguments, ReplayArguments } from '../local/replay/options.js';
-import { command, json, type Reading, wholeNumber, withReadingOptions } from '../options.js';
+import { command, json, type Reading, wholeNumber, withConfig, withReadingOptions } from '../options.js';
 
 const replaying = () => import('../local/replay/replay.js');
 const forking = () => import('../local/replay/fork.js');
 
-const withConfig = (target: Command): Command =>
-  target.option('--config <file>', 'the code to try', 'ledgerun.config.ts');
 const withModel = (target: Command): Command =>
   withConfig(target)
     .option('--model <name>', "use this one of the config's `models`")

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { messageOf } from '../../core/errors.js';
+import type { Diagnosis } from '../../worker/doctor/diagnoses.js';
 import { diagnose } from '../../worker/doctor/doctor.js';
-import type { Finding } from '../../worker/doctor/finding.js';
 import { type Common, connect, dataFolder, isRemote } from '../options.js';
 import { count, paint, print, safe, table } from '../output/text.js';
 
@@ -22,7 +22,7 @@ export async function doctor(options: Common & { config: string }): Promise<void
   );
 }
 
-async function checkServer(): Promise<Finding> {
+async function checkServer(): Promise<Diagnosis> {
   const check = 'server';
   try {
     const { you, workers } = await connect({}).status();

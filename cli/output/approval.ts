@@ -1,5 +1,5 @@
-import { formatMs, formatUsd } from '../../core/format.js';
 import type { ApprovalView } from '../../core/schemas/views.js';
+import { formatMs, formatUsd } from '../../core/text/format.js';
 import { nameOf, processLine, spending } from './run.js';
 import { fields, paint, safe, status } from './text.js';
 

@@ -1,4 +1,4 @@
-import { formatPercent } from '../../core/format.js';
+import { formatPercent } from '../../core/text/format.js';
 import type { Evaluation, Score, Trial } from '../../replay/eval/suite.js';
 import { brief, count, dim, paint, safe, table } from './text.js';
 

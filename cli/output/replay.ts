@@ -1,8 +1,8 @@
 import type { TrajectoryStep } from '../../core/definitions/criteria.js';
-import { formatMs } from '../../core/format.js';
 import { isSame } from '../../core/report/pairs.js';
 import type { Message } from '../../core/schemas/messages.js';
 import type { Moment, Pair, RunDiff } from '../../core/schemas/replay.js';
+import { formatMs } from '../../core/text/format.js';
 import type { Replayed } from '../../replay/replay.js';
 import { brief, count, dim, fields, paint, safe, safeLines, table } from './text.js';
 

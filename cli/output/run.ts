@@ -1,4 +1,3 @@
-import { byStep, formatMs, formatUsd } from '../../core/format.js';
 import type {
   NamedActor,
   OperationView,
@@ -7,6 +6,7 @@ import type {
   RunView,
   Spending,
 } from '../../core/schemas/views.js';
+import { byStep, formatMs, formatUsd } from '../../core/text/format.js';
 import { assignments, brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
 
 type CallView = OperationView['calls'][number];

@@ -1,5 +1,5 @@
-import { formatMs, formatUsd } from '../../core/format.js';
 import type { Stats, StatsRow } from '../../core/schemas/overview.js';
+import { formatMs, formatUsd } from '../../core/text/format.js';
 import { dim, paint, safe, table } from './text.js';
 
 export function statsReport({ complete, total, by }: Stats): string {

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
-import { count } from '../../core/format.js';
-import { safe, safeLines, UNSAFE } from '../../core/visible.js';
+import { count } from '../../core/text/format.js';
+import { safe, safeLines, UNSAFE } from '../../core/text/visible.js';
 
 type Style = Parameters<typeof styleText>[0];
 

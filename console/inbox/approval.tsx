@@ -1,7 +1,7 @@
 import { type JSX, useState } from 'react';
 import type { ApprovalView } from '../../client/index.js';
-import { formatUsd } from '../../core/format.js';
-import { safeLines } from '../../core/visible.js';
+import { formatUsd } from '../../core/text/format.js';
+import { safeLines } from '../../core/text/visible.js';
 import { Facts, Field, Notice, Problem, RunLink, Text } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Revoke } from '../parts/revoke.js';

@@ -1,6 +1,6 @@
 import type { JSX, ReactNode } from 'react';
 import type { RunView } from '../../client/index.js';
-import { count, formatUsd } from '../../core/format.js';
+import { count, formatUsd } from '../../core/text/format.js';
 import { Exact, Facts, Mark, RunLink, Text } from '../parts/basics.js';
 
 export type Asker = Pick<RunView, 'agent' | 'initiator' | 'work' | 'process'>;

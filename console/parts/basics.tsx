@@ -1,7 +1,7 @@
 import { createContext, type JSX, type ReactNode, useContext } from 'react';
-import { formatMs } from '../../core/format.js';
 import { toneOf } from '../../core/report/outline.js';
-import { safeLines } from '../../core/visible.js';
+import { formatMs } from '../../core/text/format.js';
+import { safeLines } from '../../core/text/visible.js';
 import { to } from '../place.js';
 import type { Loaded } from '../session.js';
 

@@ -1,5 +1,5 @@
 import type { JSX } from 'react';
-import { safe } from '../../core/visible.js';
+import { safe } from '../../core/text/visible.js';
 import { Text } from './basics.js';
 
 /** What nests deeper has no room left, and thousands of levels would crash the page. */

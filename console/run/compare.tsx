@@ -1,9 +1,9 @@
 import type { JSX } from 'react';
 import type { RunView } from '../../client/index.js';
 import type { TrajectoryStep } from '../../core/definitions/criteria.js';
-import { formatMs, formatUsd } from '../../core/format.js';
 import { isSame } from '../../core/report/pairs.js';
 import type { Pair, RunDiff } from '../../core/schemas/replay.js';
+import { formatMs, formatUsd } from '../../core/text/format.js';
 import { Field, Mark, RunLink, Text, When } from '../parts/basics.js';
 import { Value } from '../parts/value.js';
 import { go, usePlace } from '../place.js';

@@ -1,7 +1,7 @@
 import type { JSX } from 'react';
 import type { RunView } from '../../client/index.js';
-import { count, formatMs, formatUsd } from '../../core/format.js';
 import type { Timeline } from '../../core/schemas/overview.js';
+import { count, formatMs, formatUsd } from '../../core/text/format.js';
 import { ago, Mark, Notice, Problem, RunLink, Text, When } from '../parts/basics.js';
 import { to } from '../place.js';
 import { RunMarks } from '../runs.js';

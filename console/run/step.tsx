@@ -1,6 +1,6 @@
 import type { JSX } from 'react';
-import { formatMs, formatUsd } from '../../core/format.js';
 import type { Timeline } from '../../core/schemas/overview.js';
+import { formatMs, formatUsd } from '../../core/text/format.js';
 import { Facts, Mark, RunLink, Text, When } from '../parts/basics.js';
 import { parsed, Value } from '../parts/value.js';
 import { to } from '../place.js';

@@ -1,10 +1,10 @@
 import type { BudgetSettings } from '../definitions/limits.js';
 import { toMs } from '../duration.js';
-import { formatMs, formatUsd } from '../format.js';
 import type { DataOf } from '../schemas/events.js';
 import type { Amounts, Budget, BudgetLimit } from '../schemas/fields.js';
 import { addTo, emptyMeter, heldBy, type Meter, shared } from '../state/charges.js';
 import { activeMs, openCalls, type RunState } from '../state/run.js';
+import { formatMs, formatUsd } from '../text/format.js';
 
 export const defaultBudget: Budget = { steps: 1000, tokens: 100_000_000, timeMs: 24 * 3_600_000, errors: 100 };
 

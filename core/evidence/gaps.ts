@@ -23,6 +23,9 @@ const WHY: Record<GapKind, string> = {
   unavailable_content: 'Content is missing or damaged.',
 };
 
+/** For where it is not known what is lost, so that such a gap counts as open. */
+export const ANY_LOST: ReadonlySet<string> = new Set(['']);
+
 /** `lost` are the digests of content that cannot be read. */
 export function gapsOf(run: RunState, lost?: ReadonlySet<string>): Gap[] {
   const exceptions = new Map(

@@ -3,13 +3,13 @@ import type { RecordEvent } from '../schemas/evidence-events.js';
 import { callOf, type Operation, type RunState } from '../state/run.js';
 
 /** When something happened. Inside a run the number orders it, and between runs the time. */
-export interface Moment {
+export interface Instant {
   runId: string;
   seq: number;
   time: string;
 }
 
-export interface Version extends Moment {
+export interface Version extends Instant {
   name: string;
   /** Null if the artifact is gone. What an undo left is like no other version. */
   digest: string | null;
@@ -41,7 +41,7 @@ interface Index {
 
 const LISTED = 50;
 
-export function isAfter(a: Moment, b: Moment): boolean {
+export function isAfter(a: Instant, b: Instant): boolean {
   return a.runId === b.runId ? a.seq > b.seq : a.time >= b.time;
 }
 
@@ -80,14 +80,14 @@ export class Ledger {
     return this.index.byName.get(name)?.at(-1);
   }
 
-  /** The latest versions of the first few artifacts that are no longer as they were at a moment. */
-  changedSince(moment: Moment): Version[] {
+  /** The latest versions of the first few artifacts that are no longer as they were at a instant. */
+  changedSince(instant: Instant): Version[] {
     const { latest } = this.index;
     const changed: Version[] = [];
     for (let at = latest.length - 1; at >= 0 && changed.length < LISTED; at--) {
       const version = latest[at] as Version;
-      if (version.time < moment.time) break;
-      if (isAfter(version, moment) && this.at(version.name, moment)?.digest !== version.digest) changed.push(version);
+      if (version.time < instant.time) break;
+      if (isAfter(version, instant) && this.at(version.name, instant)?.digest !== version.digest) changed.push(version);
     }
     return changed;
   }
@@ -128,17 +128,17 @@ export class Ledger {
     }));
   }
 
-  private startOf({ runId, data }: Check): Moment {
+  private startOf({ runId, data }: Check): Instant {
     const { seq, startedAt } = callOf(this.runs.get(runId) as RunState, data) ?? { seq: 0, startedAt: 0 };
     return { runId, seq, time: new Date(startedAt).toISOString() };
   }
 
-  private at(name: string, moment: Moment): Version | undefined {
+  private at(name: string, instant: Instant): Version | undefined {
     const versions = this.index.byName.get(name) ?? [];
     let [low, high] = [0, versions.length];
     while (low < high) {
       const middle = (low + high) >> 1;
-      if (isAfter(versions[middle] as Version, moment)) high = middle;
+      if (isAfter(versions[middle] as Version, instant)) high = middle;
       else low = middle + 1;
     }
     return versions[low - 1];
@@ -146,7 +146,7 @@ export class Ledger {
 }
 
 function indexOf(runs: RunState[]): Index {
-  const inOrder = <T extends Moment>(items: T[]): T[] =>
+  const inOrder = <T extends Instant>(items: T[]): T[] =>
     items.sort((a, b) => (a.time === b.time ? 0 : a.time < b.time ? -1 : 1));
   const records = inOrder(runs.flatMap(({ evidence }) => [...new Set(evidence.records.values())]));
   const index: Index = { records, byName: new Map(), byId: new Map(), checks: new Map(), latest: [] };
@@ -161,7 +161,7 @@ function indexOf(runs: RunState[]): Index {
     if (event.type === 'check.recorded') index.checks.set(event.data.name, event);
     if (event.type !== 'artifact.recorded') continue;
     const { name, digest, operationId } = event.data;
-    const add = ({ runId, seq, time }: Moment, own: boolean): number =>
+    const add = ({ runId, seq, time }: Instant, own: boolean): number =>
       changes.push({
         runId,
         seq,

@@ -1,5 +1,5 @@
-import { formatMs, formatUsd } from '../format.js';
 import type { Decided, Report } from '../schemas/report.js';
+import { formatMs, formatUsd } from '../text/format.js';
 
 /** A report as plain, unescaped text. The terminal and the page each only dress it. */
 export interface Item {

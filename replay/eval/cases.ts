@@ -8,7 +8,7 @@ import { limits } from '../../core/limits.js';
 import { type CallPattern, type Case, evalCase } from '../../core/schemas/cases.js';
 import { DEFAULT_TENANT } from '../../trail/identities.js';
 import { readText } from '../files.js';
-import { launchOf } from '../fork.js';
+import { relaunchOf } from '../fork.js';
 import { playbackFrom } from '../playback.js';
 import type { Recording } from '../recording.js';
 import { trajectoryOf } from '../trajectory.js';
@@ -20,7 +20,7 @@ const CASE_LEVELS = 4;
 
 /** A case that expects what the run did. */
 export async function caseOf(recording: Recording, name: string): Promise<Case> {
-  const { agent, tenant, work, labels = {}, input, context, tasks, messages = [] } = launchOf(recording);
+  const { agent, tenant, work, labels = {}, input, context, tasks, messages = [] } = relaunchOf(recording);
   const trajectory = trajectoryOf(recording);
   const { calls, serverTools } = await playbackFrom(recording, undefined);
   const some = <T extends object>(items: T): T | undefined =>

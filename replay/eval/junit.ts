@@ -1,6 +1,6 @@
-import { formatPercent } from '../../core/format.js';
 import { groupBy } from '../../core/group.js';
-import { safe } from '../../core/visible.js';
+import { formatPercent } from '../../core/text/format.js';
+import { safe } from '../../core/text/visible.js';
 import type { Evaluation, Score } from './suite.js';
 
 const attribute = (text: string): string =>

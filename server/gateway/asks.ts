@@ -13,7 +13,7 @@ import { LedgerunError } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
 import type { Attempt, Progress } from '../../core/protocol.js';
 import { headOf, inDoubt, isResolved, type Operation, type RunState } from '../../core/state/run.js';
-import { changes } from '../../service/changes.js';
+import { changes } from '../../service/runs/changes.js';
 import { asUuid } from '../../trail/ids.js';
 import { hmac } from '../../trail/keys/crypto.js';
 

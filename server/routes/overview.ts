@@ -2,8 +2,8 @@ import { z } from 'zod';
 import * as schemas from '../../core/schemas/overview.js';
 import { runView } from '../../core/schemas/views.js';
 import { getDiff, getMoment, launchFork } from '../../replay/served.js';
+import { getTimeline } from '../../service/runs/timeline.js';
 import { getStats, getStatus } from '../../service/telemetry/overview.js';
-import { getTimeline } from '../../service/timeline.js';
 import { type Route, route } from '../route.js';
 
 export const overviewRoutes: Route[] = [

@@ -4,17 +4,17 @@ import { journalEvent } from '../../core/schemas/events.js';
 import * as requests from '../../core/schemas/requests.js';
 import * as views from '../../core/schemas/views.js';
 import { Viewer } from '../../service/access/viewer.js';
-import { getApproval, listApprovals } from '../../service/approvals.js';
+import { approve, deny, withdraw } from '../../service/approvals/decisions.js';
+import { getApproval, listApprovals } from '../../service/approvals/views.js';
 import { readRun } from '../../service/context.js';
-import { approve, deny, withdraw } from '../../service/decisions.js';
-import { listEvents } from '../../service/events.js';
-import { launch } from '../../service/launch.js';
-import { closeConversation, sendMessage } from '../../service/messages.js';
-import { listOperations, listWrites, settle } from '../../service/operations.js';
-import { resumeRun } from '../../service/resume.js';
-import { revokeAll, revokeRun } from '../../service/revoke.js';
-import { awaitRun, getContent, getRun, listRuns } from '../../service/runs.js';
-import { streamRun } from '../../service/stream.js';
+import { listEvents } from '../../service/runs/events.js';
+import { launch } from '../../service/runs/launch.js';
+import { closeConversation, sendMessage } from '../../service/runs/messages.js';
+import { listOperations, listWrites, settle } from '../../service/runs/operations.js';
+import { resumeRun } from '../../service/runs/resume.js';
+import { revokeAll, revokeRun } from '../../service/runs/revoke.js';
+import { streamRun } from '../../service/runs/stream.js';
+import { awaitRun, getContent, getRun, listRuns } from '../../service/runs/views.js';
 import { type Route, route } from '../route.js';
 
 export const runRoutes: Route[] = [

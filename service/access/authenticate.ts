@@ -1,7 +1,7 @@
 import { type BuiltInRole, hasOwnRole, hasRole } from '../../core/decisions/roles.js';
 import { LedgerunError } from '../../core/errors.js';
 import { type Caller, hasExpired } from '../../trail/identities.js';
-import { type Context, requireRole, type Service } from '../context.js';
+import { type Context, lacksRole, requireRole, type Service } from '../context.js';
 import { readRunToken } from '../gateway/run-token.js';
 
 /** What a request says besides its token. */
@@ -45,10 +45,7 @@ export function requireAllowed(caller: Caller, allowed: Allowed): Context['reach
   if (allowed.includes('decider') && hasOwnRole(caller)) return 'decisions';
   if (allowed.includes('launcher') && hasRole(caller, 'launcher')) return 'own';
   const roles = allowed.filter((role) => role !== 'decider');
-  throw new LedgerunError(
-    'forbidden',
-    `This needs the role ${roles.join(' or ')}. Use a token from: ledgerun tokens create NAME --role ${roles[0]}`,
-  );
+  throw lacksRole('This', roles);
 }
 
 /** The caller in the tenant that they pick, and as the person whom they speak for. */

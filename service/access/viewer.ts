@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { hasRole } from '../../core/decisions/roles.js';
-import { LedgerunError } from '../../core/errors.js';
-import { type Marked, maskAll, masker } from '../../core/masks.js';
 import type { ContentRef } from '../../core/schemas/fields.js';
 import { isErased } from '../../core/state/retention.js';
 import { type RunState, rootOf } from '../../core/state/run.js';
-import { type Context, hasLaunched } from '../context.js';
+import type { Marked } from '../../core/text/marks.js';
+import { maskAll, masker } from '../../core/text/masks.js';
+import { type Context, hasLaunched, lacksRole } from '../context.js';
 
 export const ERASED = '[erased]';
 export const HIDDEN = '[hidden]';
@@ -40,10 +40,7 @@ export class Viewer {
 
   requireReader(): this {
     if (this.mayRead) return this;
-    throw new LedgerunError(
-      'forbidden',
-      "Reading a run's content needs the role reader. Use a token from: ledgerun tokens create NAME --role reader",
-    );
+    throw lacksRole("Reading a run's content", ['reader']);
   }
 
   /** Content that is erased, or not the caller's to read, is a word that says so. */
@@ -72,11 +69,7 @@ export class Viewer {
   private async begin(): Promise<Mask> {
     const { caller, reveal, access } = this.requireReader().context;
     if (reveal) {
-      if (!this.decides && !hasRole(caller, 'revealer'))
-        throw new LedgerunError(
-          'forbidden',
-          'Revealing needs the role revealer. Use a token from: ledgerun tokens create NAME --role revealer',
-        );
+      if (!this.decides && !hasRole(caller, 'revealer')) throw lacksRole('Revealing', ['revealer']);
       await access.about('content.revealed', this.context, this.run.start);
       return (json) => json;
     }

@@ -1,17 +1,15 @@
 import { lackedRoles } from '../../core/decisions/roles.js';
 import { criteriaOf, criterionId, type Task } from '../../core/definitions/evidence.js';
 import { LedgerunError } from '../../core/errors.js';
-import { gapsOf } from '../../core/evidence/gaps.js';
+import { ANY_LOST, gapsOf } from '../../core/evidence/gaps.js';
 import type { DataOf } from '../../core/schemas/events.js';
 import type { ExceptionRequest, SignOffRequest } from '../../core/schemas/requests.js';
 import type { RunView } from '../../core/schemas/views.js';
 import type { RunState } from '../../core/state/run.js';
 import { actorOf } from '../../trail/identities.js';
 import { erasedError } from '../../trail/journal/run-cache.js';
-import { type Context, readRun, readTree, requirePerson } from '../context.js';
-import { changeRun, getRun } from '../runs.js';
-
-const ANY_LOST = new Set(['']);
+import { type Context, lacksRole, readRun, readTree, requirePerson } from '../context.js';
+import { changeRun, getRun } from '../runs/views.js';
 
 /** A person accepts a gap, or that a criterion is not met. The report shows who, and why. */
 export async function grantException(
@@ -112,9 +110,5 @@ function lacks({ caller }: Context, role: string): boolean {
 }
 
 function requireSigner(context: Context, role: string): void {
-  if (lacks(context, role))
-    throw new LedgerunError(
-      'forbidden',
-      `This needs the role ${role}. Use a token from: ledgerun tokens create NAME --role ${role}`,
-    );
+  if (lacks(context, role)) throw lacksRole('This', [role]);
 }

@@ -9,7 +9,7 @@ import { actorOf } from '../../trail/identities.js';
 import { newId } from '../../trail/ids.js';
 import { erasedError } from '../../trail/journal/run-cache.js';
 import { type Context, readTree, requirePerson } from '../context.js';
-import { readRunView, snapshot } from '../runs.js';
+import { readRunView, snapshot } from '../runs/views.js';
 
 /** Starts a run that makes a plan, asks for its approval, and then reverses the writes. */
 export async function undo(context: Context, runId: string, { operation, reason }: UndoRequest): Promise<RunView> {

@@ -2,11 +2,11 @@ import { LedgerunError } from '../../core/errors.js';
 import type { Attribution, CallPage, CallsQuery, SentView, WhoPage, WhoQuery } from '../../core/schemas/gateway.js';
 import { type Call, callOf, type Operation, type RunState } from '../../core/state/run.js';
 import { summarize } from '../../core/state/summary.js';
-import type { FoundCall } from '../../trail/call-queries.js';
+import type { FoundCall } from '../../trail/queries/calls.js';
 import { Viewer } from '../access/viewer.js';
-import { hold } from '../approvals.js';
+import { hold } from '../approvals/views.js';
 import { type Context, readRun, scopeOf } from '../context.js';
-import { processOf } from '../runs.js';
+import { processOf } from '../runs/views.js';
 
 export async function listCalls(context: Context, query: CallsQuery): Promise<CallPage> {
   const { items, next } = await context.trail.calls.list(scopeOf(context), query);

@@ -12,8 +12,8 @@ import { BARE_PROCESS, type Listed } from '../../trail/catalog.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
 import { type Context, hasLaunched, readRun, type Service } from '../context.js';
-import { startRun } from '../launch.js';
-import { changeRun, getRun } from '../runs.js';
+import { startRun } from '../runs/launch.js';
+import { changeRun, getRun } from '../runs/views.js';
 import { mintRunToken } from './run-token.js';
 
 const HEARTBEAT_MS = 2000;

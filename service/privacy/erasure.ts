@@ -11,7 +11,7 @@ import { forksTag, subjectTag, underTag, undoesTag } from '../../trail/journal/p
 import { slices } from '../../trail/store/database.js';
 import { accessOf } from '../access/access-log.js';
 import { type Context, readRun, scopeOf, writeRun } from '../context.js';
-import { changeRun } from '../runs.js';
+import { changeRun } from '../runs/views.js';
 
 /** A run that has just ended has its history archived within about a second. */
 const CLOSING_WAIT_MS = 15_000;

@@ -1,7 +1,7 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import type { Figure } from '../../core/schemas/overview.js';
-import { runsIn } from '../../trail/queries.js';
-import { readStats } from '../../trail/stats.js';
+import { runsIn } from '../../trail/queries/queries.js';
+import { readStats } from '../../trail/queries/stats.js';
 import { type Context, scopeOf } from '../context.js';
 import { getStatus } from './overview.js';
 

@@ -1,7 +1,7 @@
 import type { TelemetrySettings } from '../../core/definitions/telemetry.js';
 import type { Log } from '../../core/log.js';
+import { cursorOf, moveCursor, readTail } from '../../trail/queries/tail.js';
 import { slices } from '../../trail/store/database.js';
-import { cursorOf, moveCursor, readTail } from '../../trail/tail.js';
 import type { Trail } from '../../trail/trail.js';
 import { RUNTIME_VERSION } from '../../trail/versions.js';
 import { keyValues, spansOf } from './spans.js';

@@ -7,10 +7,10 @@ import {
   type StatsRow,
   type StatusView,
 } from '../../core/schemas/overview.js';
-import { damagedRuns } from '../../trail/damage.js';
+import { liveWorkers } from '../../trail/coordination/lease.js';
 import { actorOf } from '../../trail/identities.js';
-import { liveWorkers } from '../../trail/lease.js';
-import { readStats, type StatsRecord } from '../../trail/stats.js';
+import { damagedRuns } from '../../trail/queries/damage.js';
+import { readStats, type StatsRecord } from '../../trail/queries/stats.js';
 import { type Context, scopeOf } from '../context.js';
 import { tally } from './tally.js';
 import { abandonedName } from './webhooks.js';
@@ -45,11 +45,7 @@ function sum(name: string, records: StatsRecord[]): StatsRow {
 
 export async function getStatus({ trail, catalog, caller }: Context): Promise<StatusView> {
   const { database, identities, log } = trail;
-  const abandoned = await database.sql
-    .selectFrom('shared')
-    .select('value')
-    .where('id', '=', abandonedName(caller.tenant))
-    .executeTakeFirst();
+  const abandoned = (await trail.queries.get<number[]>(abandonedName(caller.tenant))) ?? [];
   return {
     you: { ...(await identities.name(actorOf(caller))), tenant: caller.tenant, roles: caller.roles },
     agents: catalog.config.agents.flatMap(({ name, description = null, external }) =>
@@ -58,7 +54,6 @@ export async function getStatus({ trail, catalog, caller }: Context): Promise<St
     workers: await liveWorkers(database),
     damagedRuns: await damagedRuns(database.sql, caller.tenant),
     sealLag: Math.floor((Date.now() - log.caughtUpAt) / 1000),
-    abandonedWebhooks: (JSON.parse(abandoned?.value ?? '[]') as number[]).filter((time) => time > Date.now() - WEEK_MS)
-      .length,
+    abandonedWebhooks: abandoned.filter((time) => time > Date.now() - WEEK_MS).length,
   };
 }

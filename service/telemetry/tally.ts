@@ -1,9 +1,9 @@
 import type { Config } from '../../core/definitions/config.js';
 import { countedBy } from '../../core/state/figures.js';
-import { outboxItem, outboxRow } from '../../trail/outbox.js';
-import { addToStats } from '../../trail/stats.js';
+import { outboxItem, outboxRow } from '../../trail/coordination/outbox.js';
+import { addToStats } from '../../trail/queries/stats.js';
+import { cursorOf, moveCursor, readTail } from '../../trail/queries/tail.js';
 import { insert } from '../../trail/store/database.js';
-import { cursorOf, moveCursor, readTail } from '../../trail/tail.js';
 import type { Trail } from '../../trail/trail.js';
 import { webhookErrands } from './webhooks.js';
 

@@ -5,9 +5,9 @@ import { messageOf } from '../../core/errors.js';
 import type { JournalEvent } from '../../core/schemas/events.js';
 import type { Notification } from '../../core/schemas/overview.js';
 import type { RunState } from '../../core/state/run.js';
+import type { Errand } from '../../trail/coordination/outbox.js';
 import { recordAdmin } from '../../trail/journal/admin-chain.js';
 import { RUNTIME } from '../../trail/journal/run-writer.js';
-import type { Errand } from '../../trail/outbox.js';
 import type { Trail } from '../../trail/trail.js';
 
 type Delivery = Extract<Errand, { kind: 'webhook' }>;

@@ -59,7 +59,7 @@ export const GUARDS = {
     check: 'every unrevoked run completes',
     broken: 'a start or signal is tried only once',
     faults: ['kill Temporal', 'lose commits'],
-    edits: [['service/courier.js', 'Object.keys(this.couriers)', "['archive', 'release']"]],
+    edits: [['service/temporal/courier.js', 'Object.keys(this.couriers)', "['archive', 'release']"]],
   },
   drain: {
     check: 'each unknown traces to a fault',

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { markedIn, masker, sensitive, settledPart } from '../../core/masks.js';
+import { markedIn, sensitive } from '../../core/text/marks.js';
+import { masker, settledPart } from '../../core/text/masks.js';
 
 const person = sensitive(z.object({ name: z.string() }));
 

@@ -6,9 +6,9 @@ import { brief } from '../../cli/output/text.js';
 import { duration, toMs } from '../../core/duration.js';
 import { quotesIn, standsIn } from '../../core/evidence/quotes.js';
 import { parseExactly } from '../../core/json.js';
-import { MASKED, maskAll, masker, settledPart } from '../../core/masks.js';
-import { quote } from '../../core/shell.js';
-import { safe, safeLines } from '../../core/visible.js';
+import { MASKED, maskAll, masker, settledPart } from '../../core/text/masks.js';
+import { quote } from '../../core/text/shell.js';
+import { safe, safeLines } from '../../core/text/visible.js';
 import { awkwardJson, awkwardText, depth, inPieces, madeOf, TIMEOUT_MS } from './arbitraries.js';
 
 vi.setConfig({ testTimeout: TIMEOUT_MS });

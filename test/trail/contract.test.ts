@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Lease } from '../../trail/lease.js';
+import { Lease } from '../../trail/coordination/lease.js';
 import { Trail } from '../../trail/trail.js';
 import { verifyStore } from '../../trail/verify.js';
 import { root, startNode } from '../support/processes.js';

@@ -1,11 +1,9 @@
-import { blockingGaps, evidenceRefs } from '../../core/evidence/gaps.js';
+import { ANY_LOST, blockingGaps, evidenceRefs } from '../../core/evidence/gaps.js';
 import { WAKE_ON_RESUME } from '../../core/protocol.js';
 import type { RunState } from '../../core/state/run.js';
 import type { ContentStore } from '../content.js';
 import type { RunWriter } from '../journal/run-writer.js';
 import type { Transaction } from '../journal/transaction.js';
-
-const STILL_LOST = new Set(['']);
 
 /** What a critical run's evidence rests on, and cannot be read. It is looked for before the transaction. */
 export async function lostContent(content: ContentStore, run: RunState): Promise<ReadonlySet<string> | undefined> {
@@ -30,7 +28,7 @@ export async function unblock(transaction: Transaction, top: RunWriter): Promise
   for (const run of [top, ...(await transaction.descendants(top))]) {
     const { pause, end, budget } = run.state;
     if (end || pause?.type !== 'gaps.blocked') continue;
-    const open = new Set(await gapsBefore(transaction, run.state, STILL_LOST));
+    const open = new Set(await gapsBefore(transaction, run.state, ANY_LOST));
     if (pause.data.gaps.some((gap) => open.has(gap))) continue;
     run.append('run.resumed', { budget }, {});
     run.enqueue({ kind: 'signal', name: 'wake', wake: { on: WAKE_ON_RESUME } });

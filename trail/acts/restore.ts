@@ -7,17 +7,11 @@ import type { Trail } from '../trail.js';
 
 /** A restored store does not know what its open runs did after the backup. So each waits for a person, and gives their ids. */
 export async function pauseAfterRestore(
-  { database, journal }: Trail,
+  { database, journal, queries }: Trail,
   actor: Actor,
   backupAt: string | null,
 ): Promise<string[]> {
-  const open = await database.sql
-    .selectFrom('runs')
-    .select('id')
-    .where('status', 'in', ['running', 'waiting'])
-    .orderBy('id')
-    .execute();
-  const ids = open.map(({ id }) => id);
+  const ids = await queries.allOpen();
   for (const some of slices(ids)) {
     await Promise.all(
       some.map((id) =>

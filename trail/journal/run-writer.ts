@@ -1,13 +1,13 @@
-import type { Marked } from '../../core/masks.js';
 import type { Position } from '../../core/protocol.js';
 import { EVENT_VERSION } from '../../core/schemas/event.js';
 import type { DataOf, EventOf, EventType, JournalEvent } from '../../core/schemas/events.js';
 import type { Actor, ContentRef } from '../../core/schemas/fields.js';
 import { apply, begin } from '../../core/state/fold.js';
 import { headOf, type RunState } from '../../core/state/run.js';
+import type { Marked } from '../../core/text/marks.js';
 import { type ContentRow, type Retention, retentions, sealContent } from '../content.js';
+import { type Errand, type OutboxItem, outboxItem } from '../coordination/outbox.js';
 import type { KeyRow, Keyring } from '../keys/keyring.js';
-import { type Errand, type OutboxItem, outboxItem } from '../outbox.js';
 import type { EventRow } from '../store/tables.js';
 import { sealEvent } from './chain.js';
 import type { Run } from './run-cache.js';

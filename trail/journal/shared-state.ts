@@ -1,5 +1,5 @@
 import { addTo, emptyMeter, type Meter } from '../../core/state/charges.js';
-import { type OutboxItem, outboxItem } from '../outbox.js';
+import { type OutboxItem, outboxItem } from '../coordination/outbox.js';
 import { type Connection, insert, slices } from '../store/database.js';
 
 /**

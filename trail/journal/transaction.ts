@@ -1,6 +1,6 @@
 import { LedgerunError } from '../../core/errors.js';
+import { outboxRow } from '../coordination/outbox.js';
 import type { Keyring } from '../keys/keyring.js';
-import { outboxRow } from '../outbox.js';
 import { type Connection, insert, type Sql } from '../store/database.js';
 import type { EventRow } from '../store/tables.js';
 import { consequencesOf } from './consequences.js';

@@ -1,7 +1,7 @@
 import { LedgerunError } from '../../core/errors.js';
-import { noteDamage } from '../damage.js';
 import { BrokenChain, openEvent } from '../journal/chain.js';
 import type { Keyring } from '../keys/keyring.js';
+import { noteDamage } from '../queries/damage.js';
 import { type Connection, type Database, insert, slices } from '../store/database.js';
 import { readMeta, writeMeta } from '../store/meta.js';
 import type { EventRow, Tables } from '../store/tables.js';

@@ -2,10 +2,10 @@ import { providerOf, tariffOf } from '../../activities/channels/model/prices.js'
 import { learnStoredSecret } from '../../activities/gate/secrets.js';
 import { sandbox } from '../../activities/sandbox.js';
 import { allAgents, allCredentials, type Config } from '../../core/definitions/config.js';
-import { count } from '../../core/format.js';
+import { count } from '../../core/text/format.js';
 import { loadConfig } from '../config-file.js';
 import { workflowBundle } from '../temporal/bundle.js';
-import type { Findings } from './finding.js';
+import type { Diagnoses } from './diagnoses.js';
 
 const API_KEYS: Record<string, string> = {
   openai: 'OPENAI_API_KEY',
@@ -14,7 +14,7 @@ const API_KEYS: Record<string, string> = {
 };
 
 /** It calls no model and no tool, and runs no secret's command. */
-export async function checkConfig(found: Findings, file: string): Promise<Config> {
+export async function checkConfig(found: Diagnoses, file: string): Promise<Config> {
   const config = await loadConfig(file);
   const agents = allAgents(config);
   found.add('ok', 'config', `${config.file}, with ${count(agents.length, 'agent')}`);
@@ -38,7 +38,7 @@ export async function checkConfig(found: Findings, file: string): Promise<Config
   return config;
 }
 
-function checkModels(found: Findings, config: Config): void {
+function checkModels(found: Diagnoses, config: Config): void {
   const hasTenantLimit = Object.values(config.tenants ?? {}).some(({ dailyBudget }) => dailyBudget?.usd !== undefined);
   const unset = new Set<string>();
   for (const { name, model, budget } of allAgents(config)) {

@@ -2,13 +2,13 @@ import { isPostgres } from '../../trail/store/database.js';
 import { storeFromEnv } from '../data-folder.js';
 import { defaultTaskQueue } from '../host.js';
 import { checkConfig } from './config.js';
-import { type Finding, Findings } from './finding.js';
+import { Diagnoses, type Diagnosis } from './diagnoses.js';
 import { checkStore } from './store.js';
 import { checkEmbeddedTemporal, checkTemporal } from './temporal.js';
 
 /** Checks what `dev`, `worker` and `serve` would meet in this environment. It changes nothing. */
-export async function diagnose(configFile: string, folder: string): Promise<Finding[]> {
-  const found = new Findings();
+export async function diagnose(configFile: string, folder: string): Promise<Diagnosis[]> {
+  const found = new Diagnoses();
   const config = await found.attempt('config', () => checkConfig(found, configFile));
   const location = await found.attempt('store', () => storeFromEnv(folder));
   const store = location && (await found.attempt('store', () => checkStore(found, location, config)));

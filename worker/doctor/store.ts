@@ -1,19 +1,19 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../../core/definitions/config.js';
-import { count, formatMs } from '../../core/format.js';
-import { allDamagedRuns } from '../../trail/damage.js';
-import { liveWorkers } from '../../trail/lease.js';
+import { count, formatMs } from '../../core/text/format.js';
+import { liveWorkers } from '../../trail/coordination/lease.js';
+import { allDamagedRuns } from '../../trail/queries/damage.js';
 import { type Database, isPostgres, openDatabase } from '../../trail/store/database.js';
 import { STORE_VERSION, versionOfStore } from '../../trail/store/migrations.js';
 import { cannotOpen, Trail, type TrailLocation } from '../../trail/trail.js';
-import type { Findings } from './finding.js';
+import type { Diagnoses } from './diagnoses.js';
 
 const MAX_SKEW_MS = 2000;
 const STUCK_TRIES = 3;
 
 /** Gives the store's id and its live workers, if it is set up. It makes and migrates nothing. */
 export async function checkStore(
-  found: Findings,
+  found: Diagnoses,
   store: TrailLocation,
   config: Config | undefined,
 ): Promise<{ id: string; workers: number } | undefined> {
@@ -49,7 +49,7 @@ export async function checkStore(
   }
 }
 
-async function checkPostgres(found: Findings, database: Database): Promise<void> {
+async function checkPostgres(found: Diagnoses, database: Database): Promise<void> {
   const before = Date.now();
   const { now, fsync, readOnly, mayCreate } = await database.sql
     .selectNoFrom(({ fn, val }) => [
@@ -71,7 +71,7 @@ async function checkPostgres(found: Findings, database: Database): Promise<void>
   for (const problem of problems) if (problem) found.add('problem', 'database', problem);
 }
 
-async function checkTrail(found: Findings, { database: { sql }, log }: Trail): Promise<void> {
+async function checkTrail(found: Diagnoses, { database: { sql }, log }: Trail): Promise<void> {
   await found.attempt('seal', () => log.checkpoint());
   const damaged = await allDamagedRuns(sql);
   if (damaged.length > 0)

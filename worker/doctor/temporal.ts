@@ -1,14 +1,14 @@
 import proto from '@temporalio/proto';
-import { count } from '../../core/format.js';
+import { count } from '../../core/text/format.js';
 import { createLog } from '../log.js';
 import { installedTemporalCli } from '../temporal/cli.js';
 import { connect } from '../temporal/connect.js';
 import { temporalFromEnv } from '../temporal/settings.js';
-import type { Findings } from './finding.js';
+import type { Diagnoses } from './diagnoses.js';
 
 const { TASK_QUEUE_TYPE_WORKFLOW } = proto.temporal.api.enums.v1.TaskQueueType;
 
-export function checkEmbeddedTemporal(found: Findings): void {
+export function checkEmbeddedTemporal(found: Diagnoses): void {
   const program = installedTemporalCli();
   if (program) found.add('ok', 'temporal', `\`dev\` starts its own, with ${program}`);
   else
@@ -20,7 +20,7 @@ export function checkEmbeddedTemporal(found: Findings): void {
 }
 
 /** `workers` are those that the store knows to be alive. */
-export async function checkTemporal(found: Findings, taskQueue: string | undefined, workers: number): Promise<void> {
+export async function checkTemporal(found: Diagnoses, taskQueue: string | undefined, workers: number): Promise<void> {
   const settings = temporalFromEnv();
   const { connection, client } = await connect(settings, createLog('silent'));
   try {

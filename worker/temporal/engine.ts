@@ -5,14 +5,14 @@ import { closeLostCalls } from '../../activities/gate/lost.js';
 import type { Gate } from '../../activities/gate.js';
 import type { Log } from '../../core/log.js';
 import { ACTIVITY_PREFIX } from '../../core/protocol.js';
-import type { Couriers } from '../../service/courier.js';
 import { endLostProcesses } from '../../service/gateway/processes.js';
-import { archiveHistory, Terminations } from '../../service/histories.js';
-import type { Temporal } from '../../service/temporal.js';
-import type { Lease } from '../../trail/lease.js';
-import { HANG_UP_MS } from '../../trail/presence.js';
+import type { Couriers } from '../../service/temporal/courier.js';
+import type { Temporal } from '../../service/temporal/couriers.js';
+import { archiveHistory, Terminations } from '../../service/temporal/histories.js';
+import type { Lease } from '../../trail/coordination/lease.js';
+import { HANG_UP_MS } from '../../trail/coordination/presence.js';
 import type { Cleanup } from '../cleanup.js';
-import { repeat } from '../repeat.js';
+import { repeat } from '../housekeeping/repeat.js';
 import { dataConverterOf } from './codec.js';
 
 /** What a Temporal worker needs to run agents. */

@@ -1,10 +1,10 @@
 import type { LanguageModelV3GenerateResult, LanguageModelV3Usage } from '@ai-sdk/provider';
-import { formatMb } from '../../../core/format.js';
 import { isTooDeep } from '../../../core/json.js';
 import { limits } from '../../../core/limits.js';
 import type { StoredReply, ToolCallPart } from '../../../core/reply.js';
 import type { TokenUsage } from '../../../core/schemas/fields.js';
 import type { Message, Part } from '../../../core/schemas/messages.js';
+import { formatMb } from '../../../core/text/format.js';
 
 export class ReplyTooLarge extends Error {
   constructor() {

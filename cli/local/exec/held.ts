@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import type { Duplex } from 'node:stream';
 import { LedgerunError } from '../../../core/errors.js';
 import type { ExitRequest } from '../../../core/schemas/gateway.js';
-import { quote } from '../../../core/shell.js';
+import { quote } from '../../../core/text/shell.js';
 
 export interface Held {
   pid: number;

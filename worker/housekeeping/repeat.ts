@@ -1,0 +1,27 @@
+import { messageOf } from '../../core/errors.js';
+import type { Log } from '../../core/log.js';
+
+/** Does `work` again and again, `ms` apart. A streak of failures is logged once. Returns a function that ends it. */
+export function repeat(name: string, ms: number, log: Log, work: () => Promise<unknown>): () => Promise<void> {
+  let stopped = false;
+  let failing = false;
+  let running: Promise<void> | undefined;
+  const round = async (): Promise<void> => {
+    try {
+      await work();
+      failing = false;
+    } catch (error) {
+      if (!failing && !stopped) log.warn({}, `Cannot ${name}, and will keep trying: ${messageOf(error)}`);
+      failing = true;
+    }
+    if (!stopped) timer.refresh();
+  };
+  const timer = setTimeout(() => {
+    running = round();
+  }, ms);
+  return async () => {
+    stopped = true;
+    clearTimeout(timer);
+    await running;
+  };
+}
