@@ -27,9 +27,7 @@ export async function admit(service: Service, route: Route, request: HonoRequest
       /^Bearer +([\w.-]+)$/i.exec(request.header('authorization') ?? '')?.[1],
     );
     asker.caller = caller;
-    // Stopping a run is never refused.
-    if (!/\/(revoke|revocations|lock)$/.test(route.path))
-      service.rate.count(parent?.runId ?? caller.tokenId ?? caller.id);
+    if (!route.unlimited) service.rate.count(parent?.runId ?? caller.tokenId ?? caller.id);
     const said = check(headers, saidIn(request), 'A Ledgerun header');
     asker.purpose = said.purpose;
     if (parent && !route.forProcesses)

@@ -55,10 +55,12 @@ export function createApp(service: Service, asks: Asks, codes: SignInCodes, vers
   app.onError((thrown, exchange) => {
     const error = asOutage(service.trail.database, thrown);
     if (isLedgerunError(error) && errorStatus[error.code] < 500) return problem(exchange, error);
-    log.error(
-      { path: exchange.req.routePath, stack: isLedgerunError(error) ? undefined : framesOf(error) },
-      isLedgerunError(error) ? error.message : 'A request failed',
-    );
+    // A request that was cut off by a stop then finds the store closed.
+    if (!(service.closing.aborted && exchange.req.raw.signal.aborted))
+      log.error(
+        { path: exchange.req.routePath, stack: isLedgerunError(error) ? undefined : framesOf(error) },
+        isLedgerunError(error) ? error.message : 'A request failed',
+      );
     return problem(exchange, forCaller(error));
   });
   return app;

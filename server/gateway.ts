@@ -15,7 +15,7 @@ const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
 
 /** Takes the requests of launched processes. A credential's own token works on any path, for SDKs that allow no prefix. */
 export function gateway(
-  { trail, access, rate }: Service,
+  { trail, access, rate, closing }: Service,
   asks: Asks,
   log: Log,
 ): MiddlewareHandler<{ Bindings: HttpBindings }> {
@@ -37,6 +37,7 @@ export function gateway(
           'unauthenticated',
           'The request has no token of a run. Launch the process with `ledgerun exec`.',
         );
+      if (closing.aborted) throw new LedgerunError('unavailable', 'This server is stopping. Ask again.');
       rate.count(`gateway ${token.runId}`);
       if (!isMcp) return await proxy(asks, token, request, outgoing).then(() => RESPONSE_ALREADY_SENT);
       mcp ??= import('./gateway/mcp.js').then(({ McpEndpoint }) => new McpEndpoint(asks, log));

@@ -10,8 +10,7 @@ export interface Listener {
   url: string;
   /** Requests wait until this is called. */
   serve(app: App): void;
-  /** Takes no new request. Those that are open are cut off shortly after `idle` resolves. */
-  close(idle?: () => Promise<void>): Promise<void>;
+  close(): Promise<void>;
 }
 
 const CLOSE_GRACE_MS = 500;
@@ -38,10 +37,9 @@ export async function listen(host: string, port: number): Promise<Listener> {
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     serve,
-    async close(idle) {
+    async close() {
       if (!server.listening) return;
       const closed = once(server.close(), 'close');
-      await idle?.();
       // Event streams never end by themselves.
       const timer = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
       await closed;

@@ -24,6 +24,8 @@ export interface Route<Body = unknown, Query = unknown> {
   status?: 201;
   /** A launched process may use it, to launch another. */
   forProcesses?: true;
+  /** It stops a run or keeps one alive, so the rate limit spares it. */
+  unlimited?: true;
   handle(context: Context, input: Input<Body, Query>): Promise<unknown>;
 }
 

@@ -46,7 +46,14 @@ export async function startHost(
   options: HostOptions,
   client: Temporal['client'],
   cleanup: Cleanup,
-): Promise<{ trail: Trail; temporal: Temporal; service: Service; leaseId: string; engine?: Engine }> {
+): Promise<{
+  trail: Trail;
+  temporal: Temporal;
+  service: Service;
+  leaseId: string;
+  beginClosing(): void;
+  engine?: Engine;
+}> {
   const { work, listener, log } = options;
   const catalog = catalogOf(options.config);
   const trail = await Trail.open(options.store);
@@ -76,8 +83,9 @@ export async function startHost(
   cleanup.add(async () => {
     closing.abort();
     // A launched process still gets the answer to a call that is out.
-    await listener?.close(() => opened.gate.inFlight.idle());
+    await opened.gate.inFlight.idle();
+    await listener?.close();
     await asks?.close();
   });
-  return { trail, temporal, service, leaseId: opened.lease.id, engine };
+  return { trail, temporal, service, leaseId: opened.lease.id, beginClosing: () => closing.abort(), engine };
 }

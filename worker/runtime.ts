@@ -29,7 +29,7 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
   return Cleanup.guard(async (cleanup) => {
     const { connection, client } = await connect(options.temporal, options.log);
     cleanup.add(() => connection.close());
-    const { engine, ...host } = await startHost(options, client, cleanup);
+    const { engine, beginClosing, ...host } = await startHost(options, client, cleanup);
     const runtime = { ...host, failed: new Promise<never>(() => {}), stop: cleanup.stop };
     if (!engine) return runtime;
 
@@ -53,6 +53,7 @@ export function startRuntime(options: RuntimeOptions): Promise<Runtime> {
     });
     const running = worker.run();
     cleanup.add(async () => {
+      beginClosing();
       if (worker.getState() === 'RUNNING') worker.shutdown();
       await running.catch(() => {});
     });

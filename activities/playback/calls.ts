@@ -10,7 +10,7 @@ import { groupBy } from '../../core/group.js';
 import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
 import type { Played } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
-import { MASKED } from '../../core/text/masks.js';
+import { couldHold, MASKED } from '../../core/text/masks.js';
 import { offeredName, prefixOf } from '../channels/mcp/names.js';
 import type { Scene } from '../channels/scene.js';
 import { timely } from '../channels/timely.js';
@@ -78,7 +78,7 @@ export async function playedCall(
   if (!policy || 'denial' in policy || tool.credential?.agents?.includes(agent.name) === false) return undefined;
 
   const isRead = effectOf(tool) === 'read';
-  const matches = indexOf(playback).get(key) ?? [];
+  const matches = indexOf(playback).get(key) ?? maskedAlike(playback, call.name, JSON.parse(valid.json));
   const match =
     matches[await timesGiven(scene, key, call.name, known, matches.length)] ?? (isRead ? matches.at(-1) : undefined);
   if (match) return answer('recorded', valid.json, match);
@@ -87,6 +87,18 @@ export async function playedCall(
   if (isQuestion ? state.start.data.playback?.live === 'all' : maySend(scene, tool)) return undefined;
   if (isRead && !isQuestion) return answer('not_recorded', valid.json, { error: NOT_RECORDED });
   return answer('simulated', valid.json, { result: isQuestion || SIMULATED });
+}
+
+/** A case holds a mask where the run that it came from had the value. */
+function maskedAlike({ calls }: Playback, name: string, args: object): Playback['calls'] {
+  const fields = Object.keys(args).length;
+  return calls.filter(
+    (one) =>
+      one.name === name &&
+      Object.keys(one.args ?? {}).length === fields &&
+      keyOf(one).includes(MASKED) &&
+      couldHold(args, one.args),
+  );
 }
 
 /** A mask need not fit the schema of the value that it hides. All else must. */

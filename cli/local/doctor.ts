@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../../core/errors.js';
 import type { Diagnosis } from '../../worker/doctor/diagnoses.js';
 import { diagnose } from '../../worker/doctor/doctor.js';
 import { type Common, connect, dataFolder, isRemote } from '../options.js';
 import { count, paint, print, safe, table } from '../output/text.js';
 
+const PATIENCE_MS = 10_000;
 const COLOURS = { ok: 'green', warning: 'yellow', problem: 'red' } as const;
 
 export async function doctor(options: Common & { config: string }): Promise<void> {
@@ -24,8 +26,11 @@ export async function doctor(options: Common & { config: string }): Promise<void
 
 async function checkServer(): Promise<Diagnosis> {
   const check = 'server';
+  const silence = setTimeout(PATIENCE_MS).then(() =>
+    Promise.reject(new Error('It does not answer. Check LEDGERUN_URL.')),
+  );
   try {
-    const { you, workers } = await connect({}).status();
+    const { you, workers } = await Promise.race([connect({}).status(), silence]);
     if (workers === 0)
       return { check, status: 'warning', detail: 'It has no worker, so runs wait. Start `ledgerun worker`.' };
     return {

@@ -31,7 +31,7 @@ const SHOWN = [
 /** One line for an event. `--json` has all of it. */
 export function eventLine({ seq, time, type, actor, data }: EventView | AdminEvent): string {
   const values = data as Record<string, unknown>;
-  const facts = SHOWN.filter((key) => values[key] != null).map(
+  const facts = SHOWN.filter((key) => values[key] != null && values[key].constructor !== Object).map(
     (key) => `${dim(`${key}=`)}${safe(String(values[key]))}`,
   );
   const by = ['agent', 'runtime'].includes(actor.kind)

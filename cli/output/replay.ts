@@ -41,7 +41,15 @@ export function momentReport({
   const state = fields({
     time: at,
     spent: Object.entries(budget)
-      .flatMap(([name, limit]) => (limit === undefined ? [] : [`${usage[name]} of ${limit} ${name}`]))
+      .flatMap(([name, limit]) =>
+        limit === undefined
+          ? []
+          : [
+              name === 'timeMs'
+                ? `${formatMs(Number(usage[name]))} of ${formatMs(Number(limit))}`
+                : `${usage[name]} of ${limit} ${name}`,
+            ],
+      )
       .join(', '),
     approvals: approvals.map(({ id, tool, status }) => `${tool} ${status} (${id})`).join(', '),
     artifacts: artifacts

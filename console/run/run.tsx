@@ -72,6 +72,11 @@ export function RunPage({ id, tab }: { id: string; tab: string }): JSX.Element {
               </>
             )}
           </p>
+          {run.process && (
+            <p className="soft">
+              <Text>{`${run.process.executable} (sha256 ${run.process.sha256.slice(0, 12)}), pid ${run.process.pid} on ${run.process.host}, in ${run.process.cwd}`}</Text>
+            </p>
+          )}
           <Problem error={loaded.error} />
           {run.error && (
             <Notice tone="bad">

@@ -1,3 +1,4 @@
+import type { Shown } from '../decisions/policy.js';
 import { isCut, isOwnWords } from '../evidence/verdicts.js';
 import type { Report } from '../schemas/report.js';
 import type { Operation, RunState } from '../state/run.js';
@@ -70,6 +71,7 @@ function effectOf(place: Place, operation: Operation, reader: Reader): Report['e
       : null,
     reused: reused ?? null,
     played: operation.played ?? null,
+    wayBack: mutations[0]?.wayBack ?? read<Shown>(reader, runId, approval?.request.content.shown)?.wayBack ?? null,
     undoneBy: undone?.data.by ?? null,
   };
 }

@@ -198,6 +198,7 @@ function effectItems({ effects, approvals }: Report): Item[] {
       reused,
       played,
       undoneBy,
+      wayBack,
       mutations,
     }) => ({
       id: operationId,
@@ -218,7 +219,7 @@ function effectItems({ effects, approvals }: Report): Item[] {
             ? `It was done before, by ${reused.operationId} of ${reused.runId}.`
             : played && `Its result is ${played}.`,
         ],
-        undoneBy ? ['undone', `by ${undoneBy.runId}`] : ['way back', mutations[0]?.wayBack],
+        undoneBy ? ['undone', `by ${undoneBy.runId}`] : ['way back', wayBack],
       ],
       diff: mutations.flatMap(({ diff }) => diff ?? []).join('\n'),
     }),

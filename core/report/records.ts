@@ -127,7 +127,7 @@ function describe(ledger: Ledger, reader: Reader, id: string | null, runId: stri
   const { run, operation, record } = cited;
   const fields = record ? fieldsOf(reader, record) : {};
   if (record?.type === 'card.made')
-    return `card of ${record.data.source}${fields.excerpt ? `: "${excerpt(fields.excerpt)}"` : ''}`;
+    return `card of ${record.data.source ?? 'no record of this run'}${fields.excerpt ? `: "${excerpt(fields.excerpt)}"` : ''}`;
   if (record?.type === 'check.recorded')
     return `check ${fields.name}, ${record.data.passed ? 'passed' : 'failed'}${fields.commit ? ` on ${fields.commit}` : ''}`;
   if (record?.type === 'artifact.recorded')

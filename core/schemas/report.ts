@@ -63,6 +63,8 @@ const effectView = z.object({
   settlement: decided.nullable(),
   reused: operationRef.nullable(),
   played: played.nullable(),
+  /** As its mutation, or else its approval, has it. */
+  wayBack: maybe,
   undoneBy: operationRef.nullable(),
   /** A state is null if it was not observed. */
   mutations: z.array(

@@ -32,9 +32,10 @@ const SECRET_FIELD = /^(password|passwd|secret|client_?secret|api_?key|access_?t
 const MAY_BE_SECRET =
   /[sr]k[-_]|whsec|gh[pousr]_|pat[-_]|npm_|hf_|dop_v1|xox|xapp|A[KS]IA|AIza|SG\.|eyJ|tok_|ledgerun\.run|Bearer|Basic|@|passw|secret|key|token/i;
 const MIN_CHARS = 3;
+const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
 /** Masks JSON. A marked value is masked wherever it comes up, since models repeat what they were given. */
 export function masker(marked: Marked[]): (json: string) => string {
-  const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   const values = [
     ...new Set(
       marked.flatMap(([, value]) =>
@@ -122,4 +123,24 @@ export function settledPart(text: string): string {
   const cue =
     /[!-~]*(?:bearer|basic|password|secret|key|token)\\?["']?(?: ?[=:])? $/i.exec(words.slice(-60))?.[0] ?? '';
   return words.slice(0, words.length - cue.length);
+}
+
+/** Whether `part` is in `value`, where a mask stands for whatever it hides. A list must be there whole. */
+export function couldHold(value: unknown, part: unknown): boolean {
+  if (part === MASKED) return value !== undefined;
+  if (typeof part === 'string' && typeof value === 'string' && part.includes(MASKED)) return fillsMasks(value, part);
+  if (typeof part !== 'object' || part === null || typeof value !== 'object' || value === null) return value === part;
+  if (Array.isArray(part) && (!Array.isArray(value) || value.length !== part.length)) return false;
+  return Object.entries(part).every(([key, inner]) => couldHold((value as Record<string, unknown>)[key], inner));
+}
+
+function fillsMasks(text: string, masked: string): boolean {
+  const [first = '', ...rest] = masked.split(MASKED);
+  const last = rest.pop() as string;
+  let at = first.length;
+  for (const piece of rest) {
+    if (!text.includes(piece, at)) return false;
+    at = text.indexOf(piece, at) + piece.length;
+  }
+  return text.startsWith(first) && text.slice(at).endsWith(last);
 }

@@ -3,6 +3,7 @@ import { OWN_WORDS } from '../../core/definitions/evidence.js';
 import { check } from '../../core/definitions/schema.js';
 import { toMs } from '../../core/duration.js';
 import { type CallPattern, type Expectations, expectations } from '../../core/schemas/cases.js';
+import { couldHold } from '../../core/text/masks.js';
 import { textOfValue } from '../diff.js';
 
 /** Raise it with any change that can turn a result. */
@@ -135,13 +136,7 @@ function beyond(most: number, problems: string[]): string[] {
 }
 
 function matches({ name, args = {} }: CallPattern, step: TrajectoryStep): boolean {
-  return step.name === name && (Object.keys(args).length === 0 || has(step.args, args));
-}
-
-function has(value: unknown, part: unknown): boolean {
-  if (typeof part !== 'object' || part === null || typeof value !== 'object' || value === null) return value === part;
-  if (Array.isArray(part) && (!Array.isArray(value) || value.length !== part.length)) return false;
-  return Object.entries(part).every(([key, inner]) => has((value as Record<string, unknown>)[key], inner));
+  return step.name === name && (Object.keys(args).length === 0 || couldHold(step.args, args));
 }
 
 /** Gives each pattern a call of its own, as many as can have one: a loose pattern must not take a strict one's only call. */

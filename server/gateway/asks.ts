@@ -1,4 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { type Listener, type Scene, type Stage, sceneOf } from '../../activities/channels/scene.js';
 import { refuse, type ToolCall, toolIntent } from '../../activities/channels/tool.js';
 import type { Intent } from '../../activities/gate/action.js';
@@ -44,6 +45,7 @@ const HOLDS_SECRET: Refusal = {
 /** Takes the calls of launched processes straight to the gate, and drives them with plain timers. */
 export class Asks {
   private readonly attended = new Map<string, number[]>();
+  private readonly lastSteps = new LRUCache<string, number>({ max: 10_000 });
   private readonly closing = new AbortController();
   private readonly underway = new Set<Promise<unknown>>();
 
@@ -83,8 +85,10 @@ export class Asks {
       const attended = this.attended.get(place) ?? [];
       const occurrence = occurrenceOf(state, { digest, key, attended, repeatable: asking.tool?.repeatable ?? false });
       this.attended.set(place, [...attended, occurrence]);
-      // A step only orders the run's view, so two that arrive at once may share one.
-      return { runId: state.id, at: headOf(state), step: String(state.operations.size + 1), occurrence, attempt: 1 };
+      // Two that arrive at once are not on record yet, and must not share a step.
+      const step = Math.max(state.operations.size, this.lastSteps.get(state.id) ?? 0) + 1;
+      if (occurrence > (state.asks.get(digest)?.last ?? 0)) this.lastSteps.set(state.id, step);
+      return { runId: state.id, at: headOf(state), step: String(step), occurrence, attempt: 1 };
     });
     const { occurrence } = request;
     let refusal: Refusal | undefined;

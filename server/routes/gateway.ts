@@ -18,6 +18,7 @@ export const gatewayRoutes: Route[] = [
     route({
       method: 'post',
       path: `/v1/credentials/${verb}`,
+      unlimited: true,
       allow: ['admin'],
       summary: `${verb === 'lock' ? 'Stop' : 'Allow'} calls with one credential, or with all`,
       body: schemas.lockRequest,
@@ -67,6 +68,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/heartbeat',
+    unlimited: true,
     allow: ['launcher'],
     summary: "Keep a process's token alive. Hanging up before the answer ends it",
     response: runView,
@@ -76,6 +78,7 @@ export const gatewayRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/exit',
+    unlimited: true,
     allow: ['launcher'],
     summary: 'Say that a process has exited',
     body: schemas.exitRequest,

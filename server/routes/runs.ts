@@ -112,6 +112,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/runs/:id/revoke',
+    unlimited: true,
     allow: ['approver', 'launcher'],
     summary: 'Stop a run and its descendants',
     body: requests.reasonRequest,
@@ -174,6 +175,7 @@ export const runRoutes: Route[] = [
   route({
     method: 'post',
     path: '/v1/revocations',
+    unlimited: true,
     allow: ['admin'],
     summary: 'Revoke every open run of an agent, initiator or work reference',
     body: requests.revocationRequest,

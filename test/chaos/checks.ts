@@ -1,8 +1,7 @@
 import { groupBy } from '../../core/group.js';
-import { callsOf, FIRST_BUDGET_USD, treeOf } from './plans.js';
+import { callsOf, FIRST_BUDGET_USD, RULES, treeOf } from './plans.js';
 import { READS } from './vendor.js';
 
-const GATED = ['charge', 'wire', 'note'];
 /** A lease runs out, and is renewed, this long after the fault that stopped it. */
 const AFTERMATH_MS = 6000;
 
@@ -47,9 +46,7 @@ export const checks = {
         at <= request.at &&
         (scope === 'run' || (ref === request.ref && operationId === prepared.get(request.callId)?.data.operationId));
     return ledger
-      .filter(
-        (request) => GATED.includes(request.tool) && !approved.get(request.runId + request.tool)?.some(covers(request)),
-      )
+      .filter((request) => request.tool in RULES && !approved.get(request.runId + request.tool)?.some(covers(request)))
       .map(show);
   },
 

@@ -24,9 +24,13 @@ export const GUARDS = {
   },
   revoke: {
     check: 'no call admitted after a revoke',
-    broken: 'the gate admits the calls of a run that has ended',
-    faults: ['kill Temporal'],
-    edits: [['core/decisions/admission.js', 'if (run.end) {', 'if (false) {']],
+    broken: 'the gate admits the calls of a run that has ended, and no signal stops it',
+    faults: ['kill a server'],
+    edits: [
+      ['core/decisions/admission.js', 'if (run.end) {', 'if (false) {'],
+      ['core/decisions/admission.js', 'if (run.end)\n', 'if (false)\n'],
+      ['trail/acts/revoke.js', "via === 'api' || via === 'parent'", 'false'],
+    ],
   },
   budget: {
     check: 'no budget overrun',

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { createClient } from 'ledgerun/client';
-import { FIRST_BUDGET_USD } from './plans.js';
+import { callsOf, FIRST_BUDGET_USD, RULES } from './plans.js';
 
 const RETRY_MS = 100;
 const VOTE_MS = 300;
@@ -17,6 +17,7 @@ export class People {
   /** Every write that was ever seen to be unknown, and the refs of those that were settled as failed. */
   settled = new Set();
   failed = new Set();
+  plannedTwice = new Set();
   turn = 0;
 
   constructor(machines, vendor, dice, tokens) {
@@ -42,6 +43,8 @@ export class People {
   }
 
   async launch({ name, agent, plan, budget, work }) {
+    const refs = callsOf(plan).map(({ args }) => args.ref);
+    for (const ref of refs.filter((one, index) => refs.indexOf(one) < index)) this.plannedTwice.add(ref);
     const request = { agent, input: JSON.stringify(plan), budget, work };
     const launching = this.ask((client) => client.runs.launch(request, { idempotencyKey: name }));
     this.runs.set(
@@ -53,6 +56,7 @@ export class People {
 
   async revoke(name) {
     const id = await this.runs.get(name);
+    await setTimeout(this.dice.between(0, 200, name, 'revoke after'));
     if (await this.ask((client) => client.runs.revoke(id))) this.revoked.set(id, Date.now());
   }
 
@@ -75,9 +79,11 @@ export class People {
     return waiting.runs.length + running.runs.length;
   }
 
-  async decide({ id, digest, runId, operationId, tool, args, scope, earlier, quorum }) {
+  async decide({ id, digest, runId, operationId, tool, args, earlier }) {
+    const { scope, quorum } = RULES[tool] ?? RULES.charge;
     if (earlier || this.dice.roll(args.ref, 'denied') < 0.15) {
-      this.denied.add(scope === 'run' ? `${runId} ${tool}` : args.ref);
+      // Only what was planned twice can be a duplicate.
+      if (!earlier || this.plannedTwice.has(args.ref)) this.denied.add(scope === 'run' ? `${runId} ${tool}` : args.ref);
       return this.ask((client) => client.approvals.deny(id));
     }
     // Only the last vote allows the call, and it takes its time.

@@ -1,4 +1,10 @@
 export const WRITES = ['charge', 'mail', 'ticket', 'invoice', 'note', 'wire', 'ping'];
+/** What people must have said before a call. It is stated here, so that the checks need not take the product's word. */
+export const RULES = {
+  charge: { scope: 'call', quorum: 1 },
+  wire: { scope: 'call', quorum: 2 },
+  note: { scope: 'run', quorum: 1 },
+};
 export const FIRST_BUDGET_USD = 2;
 
 /**
@@ -19,7 +25,7 @@ export function launchesOf(dice, count) {
       plan: kind === 'spree' ? spree(name) : planOf(dice, name, kind === 'tree' ? ['helper', 'junior'] : []),
       budget: kind === 'spree' ? { usd: FIRST_BUDGET_USD } : undefined,
       // It is revoked when the vendor has seen so many of its requests.
-      revokeAt: dice.roll(name, 'revoked') < 0.12 ? dice.between(1, 6, name, 'revoke at') : undefined,
+      revokeAt: dice.roll(name, 'revoked') < 0.2 ? dice.between(1, 6, name, 'revoke at') : undefined,
     };
     launches.push(launch);
     if (kind !== 'twins') continue;

@@ -45,6 +45,8 @@ test('doctor names every fault of a set-up at once, each with its fix', async ({
   ])
     expect(said).toMatch(line);
   expect(said).not.toContain('hunter2');
+  const unstartable = await doctor(folder, { LEDGERUN_KEY_FILE: 'bad.ts', TEMPORAL_PROFILE: 'prod' });
+  expect(unstartable.said).toMatch(/^problem store: .*not a ledgerun key file.*\nproblem temporal: .*profiles/m);
 });
 
 onBothStores('doctor', (database) => {

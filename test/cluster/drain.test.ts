@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import getPort from 'get-port';
 import { defineAgent } from 'ledgerun';
 import { createClient } from 'ledgerun/client';
 import { asProcess, startApi } from '../support/api.js';
@@ -27,11 +28,14 @@ test.concurrent('SIGTERM waits for a write that is out, and another worker takes
      export default { agents: [crashAgent('other write', '${vendor.url}')] };`,
   );
   const { token } = await json('tokens', 'create', 'tester', '--role', 'admin');
-  const [{ url }, first] = await Promise.all([begin('serve', '--port', '0'), begin('worker')]);
+  const port = String(await getPort({ host: '127.0.0.1' }));
+  const [{ url }, first] = await Promise.all([begin('serve', '--port', '0'), begin('worker', '--health-port', port)]);
   const client = createClient({ url, token });
   const { id } = await client.runs.launch({ agent: 'agent', input: 'Go.' });
   await arrived.opened;
-  const [{ code }] = await Promise.all([first.kill('SIGTERM'), begin('worker')]);
+  const exited = first.kill('SIGTERM');
+  await expect.poll(async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).status).toBe(503);
+  const [{ code }] = await Promise.all([exited, begin('worker')]);
   expect([code, await client.runs.wait(id)]).toMatchObject([0, { status: 'completed', output: '[{"id":1}]' }]);
   expect((await helpers(client).tools(id))[0].calls).toMatchObject([{ outcome: 'succeeded', late: null }]);
 });
@@ -50,6 +54,10 @@ test.concurrent('a server that stops still answers the call of a launched proces
   ]);
   const answer = (await asProcess(cluster, defer)).post('/things', {}).then((response) => response.json());
   await arrived.opened;
-  await cluster.stop();
+  const stopping = cluster.stop();
+  const probe = async (path) => (await fetch(cluster.url + path)).status;
+  await expect.poll(() => probe('/readyz')).toBe(503);
+  expect(await probe('/healthz')).toBe(200);
+  await stopping;
   expect(await answer).toEqual({ made: true });
 });

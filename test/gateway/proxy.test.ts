@@ -220,3 +220,10 @@ test.concurrent('a client that leaves during a back-off holds nobody up', async 
     await expect.poll(async () => (await runtime.tools(id)).at(-1).status).toBe(status);
   }
 });
+
+test('calls that arrive at once get steps of their own', async ({ start, defer, expect }) => {
+  const runtime = await start(coder((await startApi()).credential()));
+  const { id, ask } = await asProcess(runtime, defer);
+  await Promise.all([1, 2, 3, 4].map((page) => ask(`/things?page=${page}`)));
+  expect((await runtime.operations(id)).map(({ step }) => step).sort()).toEqual(['1', '2', '3', '4']);
+});

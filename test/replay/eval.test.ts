@@ -154,3 +154,23 @@ test('criteria see real values and refused calls, and a case keeps an edit and a
   ]);
   expect(JSON.stringify(scores)).not.toContain(IBAN);
 });
+
+test('a case whose arguments are masked passes on the code that made it', async ({ start }) => {
+  const input = z.object({ iban: sensitive(z.string()), memo: z.string() });
+  const args = { iban: 'DE02120300000000202051', memo: 'To DE02120300000000202051, today' };
+  const tools = [
+    tool('balance', () => 'Enough.', { input }),
+    tool('send', () => 'Sent.', { input, effect: 'irreversible' }),
+  ];
+  const script = [
+    call('balance', args),
+    ({ results }) => (results[0] === 'Enough.' ? call('send', args) : 'No.'),
+    'Done.',
+  ];
+  const { run, trail, evaluate } = await start(agent(tools, script));
+  const made = await caseOf((await fromStore(trail, (await run('agent', 'Go.')).id)).masked(), 'masked');
+  expect(made.expect.writes).toEqual([{ name: 'send', args: { iban: '[masked]', memo: 'To [masked], today' } }]);
+  expect((await evaluate([made])).ok).toBe(true);
+  made.expect.writes[0].args.memo = 'To [masked], tomorrow';
+  expect((await evaluate([made])).ok).toBe(false);
+});

@@ -46,7 +46,7 @@ export function openKeyring(database: Database, path: string): Promise<{ keyring
       if (hasData) throw keyError(`The key file ${path} is missing, and ${database.name} cannot be read without it.`);
       write(path, [newKey()]);
     }
-    const keyring = new Keyring(() => read(path));
+    const keyring = new Keyring(() => readKeyFile(path));
     const { id, mac } = proof
       ? (JSON.parse(proof) as { id: string; mac: string })
       : { id: randomBytes(6).toString('hex'), mac: '' };
@@ -63,7 +63,7 @@ export async function proveKeys(sql: Sql, keyring: Keyring, id: string): Promise
 
 /** A key that was staged is the next one, whatever else is asked. */
 export function addKey(path: string, { signing, stage }: { signing?: boolean; stage?: boolean }): MasterKey {
-  const keys = read(path);
+  const keys = readKeyFile(path);
   const next = keys.find(({ staged }) => staged) ?? newKey();
   const key = { ...next, signs: next.signs || signing || undefined, staged: stage || undefined };
   write(realpathSync(path), [...keys.filter((one) => one !== next), key]);
@@ -74,7 +74,7 @@ function newKey(): MasterKey {
   return { id: randomBytes(4).toString('hex'), secret: randomBytes(32).toString('base64') };
 }
 
-function read(path: string): MasterKey[] {
+export function readKeyFile(path: string): MasterKey[] {
   let text: string;
   try {
     text = readFileSync(path, 'utf8');

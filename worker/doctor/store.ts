@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Config } from '../../core/definitions/config.js';
 import { count, formatMs } from '../../core/text/format.js';
 import { liveWorkers } from '../../trail/coordination/lease.js';
+import { readKeyFile } from '../../trail/keys/key-file.js';
 import { allDamagedRuns } from '../../trail/queries/damage.js';
 import { type Database, isPostgres, openDatabase } from '../../trail/store/database.js';
 import { STORE_VERSION, versionOfStore } from '../../trail/store/migrations.js';
@@ -18,6 +19,7 @@ export async function checkStore(
   config: Config | undefined,
 ): Promise<{ id: string; workers: number } | undefined> {
   const isShared = isPostgres(store.database);
+  if (existsSync(store.keyFile)) readKeyFile(store.keyFile);
   if (!isShared && !existsSync(store.database))
     return void found.add('ok', 'store', `The first start makes ${store.database}`);
   const database = await openDatabase(store.database).catch((error: unknown) =>

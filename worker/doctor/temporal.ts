@@ -9,6 +9,8 @@ import type { Diagnoses } from './diagnoses.js';
 const { TASK_QUEUE_TYPE_WORKFLOW } = proto.temporal.api.enums.v1.TaskQueueType;
 
 export function checkEmbeddedTemporal(found: Diagnoses): void {
+  // `dev` reads these settings also if it has no use for them.
+  temporalFromEnv();
   const program = installedTemporalCli();
   if (program) found.add('ok', 'temporal', `\`dev\` starts its own, with ${program}`);
   else
