@@ -3,6 +3,7 @@ import proto from '@temporalio/proto';
 import { defineAgent, defineTool } from 'ledgerun';
 import { scriptedModel, startTestRuntime } from 'ledgerun/testing';
 import { z } from 'zod';
+import { keepHeapSmall } from '../worker/heap.js';
 import { outboxEmptied } from './measure.js';
 import { instructions, resultOf, serveWorkloads, type Workload } from './workloads.js';
 
@@ -27,6 +28,7 @@ const model = scriptedModel(async ({ turn }) => {
 });
 
 // The same process as `ledgerun dev`, on default settings, reached over HTTP as a platform would.
+keepHeapSmall();
 const agents = [defineAgent({ name: 'bench', model, instructions, tools: [lookup] })];
 const runtime = await startTestRuntime({ agents }, { temporalAddress, folder });
 

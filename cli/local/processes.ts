@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import type { Config } from '../../core/definitions/config.js';
 import { framesOf, LedgerunError } from '../../core/errors.js';
 import type { Log } from '../../core/log.js';
@@ -7,6 +6,7 @@ import { listen } from '../../server/listen.js';
 import { loadConfig } from '../../worker/config-file.js';
 import { locateStore } from '../../worker/data-folder.js';
 import { startDev } from '../../worker/dev.js';
+import { keepHeapSmall } from '../../worker/heap.js';
 import { createLog } from '../../worker/log.js';
 import type { Runtime, RuntimeOptions } from '../../worker/runtime.js';
 import { temporalFromEnv } from '../../worker/temporal/settings.js';
@@ -19,9 +19,6 @@ export interface ProcessOptions extends Common {
   host: string;
   healthPort?: number;
 }
-
-// On a large machine V8 lets a heap grow fourfold before it collects, and keeps that memory while runs only wait.
-setFlagsFromString('--heap-growing-percent=30');
 
 export async function dev(options: ProcessOptions): Promise<void> {
   const shared = await settings(options, 'warn');
@@ -77,6 +74,7 @@ export async function serve(options: ProcessOptions): Promise<void> {
 }
 
 async function settings(options: ProcessOptions, logLevel: string): Promise<Omit<RuntimeOptions, 'work'>> {
+  keepHeapSmall();
   return {
     log: createLog(logLevel),
     config: { otlp: otlpFromEnv(), ...(await loadConfig(options.config)) },
