@@ -35,6 +35,7 @@ const server = spawn(
     stdio: ['ignore', 2, 2],
     env: {
       RESTATE_DISABLE_TELEMETRY: 'true',
+
       RESTATE_BIND_IP: '127.0.0.1',
       RESTATE_BIND_ADDRESS: node,
       RESTATE_ADVERTISED_ADDRESS: `http://${node}`,

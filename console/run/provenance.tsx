@@ -18,6 +18,7 @@ function layOut({ sources, artifacts, checks, claims }: Report) {
     ...artifacts.flatMap(({ derivedFrom }) => derivedFrom),
     ...claims.flatMap(({ evidence }) => evidence.map(({ id }) => id)),
   ]);
+  const origins = new Map(artifacts.map(({ id, derivedFrom }) => [id, derivedFrom]));
   const all = [
     ...sources
       .filter(({ id, name }) => name || cited.has(id))
@@ -27,7 +28,8 @@ function layOut({ sources, artifacts, checks, claims }: Report) {
       label: `${name}@${number}`,
       kind: undone ? 'artifact, undone' : 'artifact',
       tone: 'live',
-      from: [previous, ...derivedFrom],
+      // What the version before came from is reached through that, so it gets no line of its own.
+      from: [previous, ...derivedFrom.filter((origin) => !origins.get(previous ?? '')?.includes(origin))],
     })),
     ...checks.map(({ id, name, status, tested }) => ({
       id,
@@ -51,8 +53,7 @@ function layOut({ sources, artifacts, checks, claims }: Report) {
   for (const { id } of nodes) graph.setNode(id, { width: WIDTH, height: HEIGHT });
   for (const { id, from } of nodes)
     for (const origin of from) if (origin && graph.hasNode(origin)) graph.setEdge(origin, id);
-  // Untangling takes most of the time, and does nothing for a dense graph.
-  if (nodes.length > 0) dagre.layout(graph, { disableOptimalOrderHeuristic: graph.edgeCount() > 2 * MOST });
+  if (nodes.length > 0) dagre.layout(graph);
   return { graph, nodes, left: all.length - nodes.length };
 }
 
