@@ -104,3 +104,24 @@ test('an answer that breaks off is an outage to the client, which `wait` outlast
   await expect(client.runs.get('run_1')).rejects.toMatchObject({ code: 'unavailable' });
   expect(await client.runs.wait('run_1')).toEqual({ endedAt: 'now' });
 });
+
+test('a journal that stalls does not keep an answer from `ctx.fetch`, whose call would time out', async ({
+  start,
+  expect,
+}) => {
+  const answered = latch();
+  const vendor = await startVendor(() => {
+    const { database } = runtime.trail;
+    const { transaction } = database;
+    database.transaction = (...args) => answered.opened.then(() => transaction(...args));
+    return 'ok';
+  });
+  const run = async (args, { fetch }) => {
+    const response = await fetch(vendor.url, { method: 'POST', body: JSON.stringify(args) });
+    answered.open();
+    return response.json();
+  };
+  const runtime = await start(agent(vendorTool(vendor, { run })));
+  const { id, status } = await runtime.run('agent', 'Go.');
+  expect([status, (await runtime.events(id, 'request.finished')).length]).toEqual(['completed', 1]);
+});

@@ -105,8 +105,8 @@ export class Requests {
       durationMs: Math.round(performance.now() - startedAt),
       vendorRequestId: requestIdAsStored(end.vendorRequestId) ?? null,
     };
-    // The answer is the tool's even if the store is down. The call's own result is held until that is back.
-    await scene.trail.journal
+    // A slow store must not use up the call's time, which would put a write in doubt that has had its answer.
+    void scene.trail.journal
       .write(scene.state.id, (run) => {
         if (run.state.requests.has(sent.requestId)) run.append('request.finished', data, {}, agentOf(run.state));
       })
