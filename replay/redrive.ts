@@ -112,6 +112,8 @@ export async function compareAskings(
   }
   const conclusion = askings.findLast((asking) => asking.conclusion)?.conclusion;
   if (state.end?.status !== 'completed' || !conclusion) return steps;
+  // Its last task was lost after the journal had the end, and the gate stopped the second try. History has no result then.
+  if (conclusion.status === 'stopped') return steps;
   if (conclusion.status !== 'completed') throw new Difference(null, 'The workflow fails, and the run completed.');
   const output = agent?.output ? await validate(agent.output, conclusion.output) : { value: conclusion.output };
   const now = JSON.stringify(('value' in output ? output.value : output) ?? null);

@@ -6,6 +6,8 @@ import { setTimeout } from 'node:timers/promises';
 import { sql } from 'kysely';
 import { defineAgent } from 'ledgerun';
 import { createClient } from 'ledgerun/client';
+import { assertReplays } from 'ledgerun/testing';
+import { archived, exported } from '../support/exports.js';
 import { createDatabase, findPostgres, startPostgres } from '../support/postgres.js';
 import { root } from '../support/processes.js';
 import { project } from '../support/project.js';
@@ -124,4 +126,25 @@ test('a journal that stalls does not keep an answer from `ctx.fetch`, whose call
   const runtime = await start(agent(vendorTool(vendor, { run })));
   const { id, status } = await runtime.run('agent', 'Go.');
   expect([status, (await runtime.events(id, 'request.finished')).length]).toEqual(['completed', 1]);
+});
+
+test('a workflow that finds its run completed already, as after a lost task, still replays', async ({
+  start,
+  folder,
+  expect,
+}) => {
+  const vendor = await startVendor(async () => {
+    const [id] = await runtime.trail.queries.allOpen();
+    await runtime.trail.journal.write(id, (run) => run.append('run.completed', {}, {}));
+    return 'ok';
+  });
+  const agents = [payer(vendor)];
+  const runtime = await start(agents, { config });
+  const { id } = await runtime.run('agent', 'Go.');
+  await archived(expect, runtime, id);
+  const file = join(folder, 'run.jsonl');
+  writeFileSync(file, await exported(runtime.client, id, { content: true }));
+  expect(await assertReplays({ agents, ...config }, [file])).toMatchObject([
+    { status: 'same', steps: 1, histories: 1 },
+  ]);
 });
