@@ -93,35 +93,31 @@ export class ContentStore extends ContentReader {
     const { found: stored, changed } = await this.load(
       runId,
       digests.filter((digest) => !found.has(digest)),
+      jsonOf,
     );
     for (const digest of changed) damaged(runId, digest, 'was changed');
-    for (const [digest, salted] of stored) {
-      found.set(digest, jsonOf(salted));
-      this.remember(runId, digest, found.get(digest) as string);
+    for (const [digest, json] of stored) {
+      found.set(digest, json);
+      this.remember(runId, digest, json);
     }
     return found;
   }
 
   /** What the store itself can still give, and what it cannot. */
   async salvage(runId: string, digests: string[]): Promise<{ found: Map<string, string>; lost: Set<string> }> {
-    const { found } = await this.load(runId, digests);
-    return {
-      found: new Map([...found].map(([digest, salted]) => [digest, jsonOf(salted)])),
-      lost: new Set(digests.filter((digest) => !found.has(digest))),
-    };
+    const { found } = await this.load(runId, digests, jsonOf);
+    return { found, lost: new Set(digests.filter((digest) => !found.has(digest))) };
   }
 
   /** With the salts, so that someone else can check each digest. */
   async salted(runId: string, refs: ContentRef[]): Promise<Map<string, { salt: string; json: string }>> {
-    const { found } = await this.load(
-      runId,
-      refs.map(({ digest }) => digest),
-    );
+    const digests = refs.map(({ digest }) => digest);
+    const { found } = await this.load(runId, digests, (salted) => ({
+      salt: salted.toString('base64', 0, SALT_BYTES),
+      json: jsonOf(salted),
+    }));
     return new Map(
-      refs.map(({ digest }) => {
-        const salted = found.get(digest) ?? damaged(runId, digest, 'is missing or was changed');
-        return [digest, { salt: salted.toString('base64', 0, SALT_BYTES), json: jsonOf(salted) }];
-      }),
+      digests.map((digest) => [digest, found.get(digest) ?? damaged(runId, digest, 'is missing or was changed')]),
     );
   }
 
@@ -130,8 +126,12 @@ export class ContentStore extends ContentReader {
     for (const key of [...this.recent.keys()]) if (key.startsWith(runId)) this.recent.delete(key);
   }
 
-  private async load(runId: string, digests: string[]): Promise<{ found: Map<string, Buffer>; changed: string[] }> {
-    const [found, changed] = [new Map<string, Buffer>(), [] as string[]];
+  private async load<T>(
+    runId: string,
+    digests: string[],
+    read: (salted: Buffer) => T,
+  ): Promise<{ found: Map<string, T>; changed: string[] }> {
+    const [found, changed] = [new Map<string, T>(), [] as string[]];
     const keys =
       digests.length > 0 ? await this.sql.selectFrom('keys').selectAll().where('owner', '=', runId).execute() : [];
     const opened = new Map<string, DataKey>();
@@ -146,7 +146,7 @@ export class ContentStore extends ContentReader {
         try {
           if (!wrapped) continue;
           if (!opened.has(row.retention)) opened.set(row.retention, this.keyring.unwrap(wrapped));
-          found.set(row.digest, openContent(opened.get(row.retention) as DataKey, row));
+          found.set(row.digest, read(openContent(opened.get(row.retention) as DataKey, row)));
         } catch {
           changed.push(row.digest);
         }

@@ -24,16 +24,17 @@ export function operationSections(runs: RunState[], reader: Reader): Sections {
       if (effect !== 'read') sections.effects.push(effectOf(place, operation, reader));
       else if (isPlainRead) {
         const query = excerpt(reader.json(run.id, operation.input));
-        sections.sources.push({
-          ...place,
-          id: operationId,
-          tool: name,
-          source: null,
-          query,
-          name: null,
-          version: null,
-          whole: isCut(operation) ? false : null,
-        });
+        sections.sources.push(
+          Object.assign({}, place, {
+            id: operationId,
+            tool: name,
+            source: null,
+            query,
+            name: null,
+            version: null,
+            whole: isCut(operation) ? false : null,
+          }),
+        );
       }
       sections.failures.push(...failuresOf(place, operation, reader));
     }
@@ -43,7 +44,7 @@ export function operationSections(runs: RunState[], reader: Reader): Sections {
 
 function effectOf(place: Place, operation: Operation, reader: Reader): Report['effects'][number] {
   const { name: tool, effect, status, calls, approval, settlement, reused, undone, records = [] } = operation;
-  const { runId } = place;
+  const { runId, operationId, at } = place;
   const mutations = records.flatMap(({ type, data, content }): Mutation[] => {
     if (type !== 'mutation.recorded') return [];
     const {
@@ -57,7 +58,13 @@ function effectOf(place: Place, operation: Operation, reader: Reader): Report['e
     return [{ id: data.id, target, before, intended, after, diff, wayBack }];
   });
   return {
-    ...{ ...place, tool, effect, status, mutations },
+    runId,
+    operationId,
+    at,
+    tool,
+    effect,
+    status,
+    mutations,
     args: excerpt(reader.json(runId, operation.input)),
     error: excerpt(read<string>(reader, runId, operation.error)),
     externalPrincipal: calls[0]?.prepared.externalPrincipal ?? null,

@@ -26,26 +26,27 @@ export function recordSections(ledger: Ledger, runs: RunState[], reader: Reader)
   for (const event of ledger.index.records) {
     const { runId, type, data } = event;
     if (!shown.has(runId)) continue;
+    // Node 20 is many times slower at a spread that new fields follow.
     const place = { id: data.id, runId, operationId: data.operationId, at: event.time };
     const fields = fieldsOf(reader, event);
     if (type === 'retrieval.recorded') {
       const common = {
-        ...place,
         tool: ledger.operationOf(event).name,
         source: fields.source ?? null,
         query: excerpt(fields.query),
       };
       for (const [index, { id, whole }] of data.documents.entries())
-        sections.sources.push({
-          ...common,
-          id,
-          whole,
-          name: fields.documents?.[index]?.name ?? null,
-          version: fields.documents?.[index]?.version ?? null,
-        });
+        sections.sources.push(
+          Object.assign({}, place, common, {
+            id,
+            whole,
+            name: fields.documents?.[index]?.name ?? null,
+            version: fields.documents?.[index]?.version ?? null,
+          }),
+        );
     } else if (type === 'artifact.recorded') {
       const version = ledger.index.byId.get(data.id) as Version;
-      if (version.event === event) sections.artifacts.push({ ...place, ...artifactOf(ledger, version, fields) });
+      if (version.event === event) sections.artifacts.push(Object.assign(place, artifactOf(ledger, version, fields)));
     } else if (type === 'check.recorded') {
       const {
         name = null,
@@ -56,18 +57,19 @@ export function recordSections(ledger: Ledger, runs: RunState[], reader: Reader)
         criteria = [],
       } = fields;
       const [tested, changedSince] = [ledger.testedBy(event).flatMap(idOf), ledger.changedAfter(event).flatMap(idOf)];
-      sections.checks.push({
-        ...place,
-        name,
-        status: checkStatus(ledger, event),
-        testSet,
-        testSetVersion,
-        commit,
-        uncommitted,
-        tested,
-        changedSince,
-        criteria,
-      });
+      sections.checks.push(
+        Object.assign(place, {
+          name,
+          status: checkStatus(ledger, event),
+          testSet,
+          testSetVersion,
+          commit,
+          uncommitted,
+          tested,
+          changedSince,
+          criteria,
+        }),
+      );
     } else if (type === 'claim.made') {
       const { verdict, why, bearings } = verdictOn(ledger, runId, data);
       const evidence = data.evidence.map((id, index) => ({
@@ -75,22 +77,27 @@ export function recordSections(ledger: Ledger, runs: RunState[], reader: Reader)
         record: describe(ledger, reader, id, runId),
         why: bearings[index]?.why as string,
       }));
-      sections.claims.push({ ...place, statement: fields.statement ?? null, kind: data.kind, verdict, why, evidence });
+      sections.claims.push(
+        Object.assign(place, { statement: fields.statement ?? null, kind: data.kind, verdict, why, evidence }),
+      );
     } else if (type === 'card.made') {
       const startedAt = ledger.find(data.source ?? '', runId)?.operation.calls.at(-1)?.startedAt;
       const { excerpt = null, scope = null } = fields;
       const readAt = startedAt ? new Date(startedAt).toISOString() : null;
-      sections.cards.push({
-        ...place,
-        source: data.source,
-        record: describe(ledger, reader, data.source, runId),
-        excerpt,
-        scope,
-        readAt,
-        confirmed: data.confirmed,
-      });
+      sections.cards.push(
+        Object.assign(place, {
+          source: data.source,
+          record: describe(ledger, reader, data.source, runId),
+          excerpt,
+          scope,
+          readAt,
+          confirmed: data.confirmed,
+        }),
+      );
     } else if (type === 'note.made') {
-      sections.notes.push({ ...place, kind: data.kind, text: fields.text ?? null, evidence: fields.evidence ?? [] });
+      sections.notes.push(
+        Object.assign(place, { kind: data.kind, text: fields.text ?? null, evidence: fields.evidence ?? [] }),
+      );
     }
   }
   return sections;
