@@ -60,8 +60,9 @@ export async function startHost(
   cleanup.add(() => trail.close());
   trail.journal.subscribe((changes) => logEvents(log, changes));
 
-  keepTrust(trail, options.config, log, cleanup);
+  // In this order, a stop seals the last events and then sends their spans.
   await keepTelemetry(trail, { url: listener?.url, ...options.config }, log, cleanup);
+  keepTrust(trail, options.config, log, cleanup);
   const temporal = { client, taskQueue: options.taskQueue ?? defaultTaskQueue(trail.id), eager: work };
   const toolbox = new Toolbox(trail);
   const opened = await openGate({ trail, catalog, toolbox }, log, cleanup, work);

@@ -25,3 +25,12 @@ export function repeat(name: string, ms: number, log: Log, work: () => Promise<u
     await running;
   };
 }
+
+/** The same, and once more at the end, so that a clean stop leaves nothing out. */
+export function repeatToTheEnd(name: string, ms: number, log: Log, work: () => Promise<unknown>): () => Promise<void> {
+  const stop = repeat(name, ms, log, work);
+  return async () => {
+    await stop();
+    await work().catch(() => log.warn({}, `Cannot ${name} before stopping.`));
+  };
+}

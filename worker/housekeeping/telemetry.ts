@@ -6,7 +6,7 @@ import { deliverWebhook } from '../../service/telemetry/webhooks.js';
 import { Courier } from '../../service/temporal/courier.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Cleanup } from '../cleanup.js';
-import { repeat } from './repeat.js';
+import { repeat, repeatToTheEnd } from './repeat.js';
 
 const POLL_MS = 1000;
 const PAGES_AT_ONCE = 10;
@@ -23,5 +23,5 @@ export async function keepTelemetry(trail: Trail, config: Config, log: Log, clea
   cleanup.add(() => courier.stop());
   if (!otlp) return;
   await spansCursor(trail);
-  cleanup.add(repeat('export spans', POLL_MS, log, () => exportSpans(trail, otlp, log)));
+  cleanup.add(repeatToTheEnd('export spans', POLL_MS, log, () => exportSpans(trail, otlp, log)));
 }

@@ -9,7 +9,7 @@ import { sha256 } from '../../trail/keys/crypto.js';
 import type { Sealed } from '../../trail/seal/log.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Cleanup } from '../cleanup.js';
-import { repeat } from './repeat.js';
+import { repeat, repeatToTheEnd } from './repeat.js';
 
 const SEAL_MS = 1000;
 const KEYS_MS = 1000;
@@ -18,11 +18,8 @@ const COPY_TIMEOUT_MS = 10_000;
 
 /** Seals, copies checkpoints, takes up rotated keys, and erases what has expired. Any number of processes may. */
 export function keepTrust(trail: Trail, { checkpoints, retention }: TrustSettings, log: Log, cleanup: Cleanup): void {
-  /** Also once more at the end, so that a clean stop leaves nothing out. */
-  const always = (name: string, ms: number, work: () => Promise<void>): void => {
-    cleanup.add(() => work().catch(() => log.warn({}, `Cannot ${name} before stopping.`)));
-    cleanup.add(repeat(name, ms, log, work));
-  };
+  const always = (name: string, ms: number, work: () => Promise<void>): void =>
+    cleanup.add(repeatToTheEnd(name, ms, log, work));
   for (const target of checkpoints?.to ?? []) {
     let copied = 0;
     // A URL may hold a secret.
