@@ -30,7 +30,8 @@ export async function planIntent(scene: Scene): Promise<Intent> {
     effect: 'read',
     approval: 'call',
     timeout: '10m',
-    summary: () => `Undo ${writes.length === 1 ? 'a write' : `${writes.length} writes`} of ${state.start.data.undoes}`,
+    summary: () =>
+      `Undo ${writes.length === 1 ? 'a write' : `up to ${writes.length} writes`} of ${state.start.data.undoes}`,
     async preview(_, look) {
       plan = await planOf(scene, writes, look);
       return describePlan(plan);

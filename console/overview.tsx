@@ -1,7 +1,7 @@
 import type { JSX } from 'react';
 import type { Dimension, Figure, StatsRow } from '../core/schemas/overview.js';
 import { formatMs, formatUsd } from '../core/text/format.js';
-import { Empty, Mark, Notice, Text, When } from './parts/basics.js';
+import { Empty, Mark, More, Notice, Text, When } from './parts/basics.js';
 import { to, usePlace } from './place.js';
 import { useLoaded, useSession } from './session.js';
 
@@ -20,7 +20,7 @@ const BARS = 10;
 type Shown = keyof typeof FIGURES;
 
 const format = (figure: Figure, value: number): string =>
-  figure === 'usd' ? formatUsd(value * 1e9) : figure === 'waitingMs' ? formatMs(value) : value.toLocaleString();
+  figure === 'usd' ? formatUsd(value) : figure === 'waitingMs' ? formatMs(value) : value.toLocaleString();
 const runsBehind = (figure: Figure, by: Dimension | 'all', name: string): string =>
   to('runs', { used: `${figure === 'usd' ? 'calls' : figure}:${by}:${name}` });
 
@@ -136,11 +136,7 @@ function Bars({ figure, by, rows }: { figure: Shown; by: Dimension; rows: StatsR
           <meter value={row[figure]} max={sorted[0]?.[figure] || 1} aria-label={row.name} />
         </a>
       ))}
-      {sorted.length > BARS && (
-        <p className="soft">
-          And {sorted.length - BARS} more, which <code>ledgerun stats</code> lists.
-        </p>
-      )}
+      <More count={sorted.length - BARS} command="stats" />
     </section>
   );
 }

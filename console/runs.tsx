@@ -1,8 +1,8 @@
 import type { JSX } from 'react';
 import type { RunSummary } from '../client/index.js';
 import { formatUsd } from '../core/text/format.js';
+import { Launch } from './launch.js';
 import { ago, Empty, Field, Mark, Text, When } from './parts/basics.js';
-import { Ask } from './parts/dialog.js';
 import { go, to, usePlace } from './place.js';
 import { useLoaded, useSession } from './session.js';
 
@@ -134,7 +134,7 @@ function Row({ run }: { run: RunSummary }): JSX.Element {
       </td>
       <td className="wide number">{usage.steps}</td>
       <td className="wide number">
-        {usage.unpriced > 0 && <Mark>unpriced</Mark>} {formatUsd(usage.usd * 1e9)}
+        {usage.unpriced > 0 && <Mark>unpriced</Mark>} {formatUsd(usage.usd)}
       </td>
       <td className="number">
         <time dateTime={startedAt} title={startedAt}>
@@ -142,39 +142,5 @@ function Row({ run }: { run: RunSummary }): JSX.Element {
         </time>
       </td>
     </tr>
-  );
-}
-
-function Launch(): JSX.Element {
-  const { client, status } = useSession();
-  const launch = async (field: (name: string) => string | undefined): Promise<void> => {
-    const context = field('context');
-    const { id } = await client.runs.launch({
-      agent: field('agent') ?? '',
-      input: field('input') ?? '',
-      work: field('work'),
-      context: context && JSON.parse(context),
-    });
-    go(`runs/${id}`);
-  };
-  return (
-    <Ask label="Launch a run" title="Launch a run" confirm="Launch" onSubmit={launch}>
-      <Field label="Agent">
-        <select name="agent">
-          {status.agents.map(({ name }) => (
-            <option key={name}>{name}</option>
-          ))}
-        </select>
-      </Field>
-      <Field label="What it should do">
-        <textarea name="input" rows={4} required />
-      </Field>
-      <Field label="Ticket or change request (optional)">
-        <input name="work" />
-      </Field>
-      <Field label="Context, as JSON (optional)">
-        <input name="context" />
-      </Field>
-    </Ask>
   );
 }

@@ -12,6 +12,8 @@ export const limits = {
   replyBytes: 32 * MB,
   /** A longer result is cut for the model alone, and kept whole in the trail. */
   modelResultChars: 100_000,
+  /** Of an operation's arguments and result, in its view. */
+  excerptChars: 2000,
   errorChars: 20_000,
   previewChars: 100_000,
   reasonChars: 10_000,

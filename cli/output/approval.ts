@@ -21,7 +21,7 @@ export function approvalCard(approval: ApprovalView): string {
     'evidence missing': marked(approval.missingEvidence),
     exceptions: marked(approval.exceptions),
     'way back': approval.wayBack && safe(approval.wayBack),
-    cost: spent && `${approval.usd ? `${formatUsd(approval.usd * 1e9)} for this call; ` : ''}so far ${spending(spent)}`,
+    cost: spent && `${approval.usd ? `${formatUsd(approval.usd)} for this call; ` : ''}so far ${spending(spent)}`,
     needs:
       (roles.length > 0 || quorum > 1 || approval.notInitiator) &&
       [

@@ -1,5 +1,7 @@
 import { html, raw } from 'hono/html';
-import { type Item, type Section, toneOf } from '../../core/report/outline.js';
+import type { Item } from '../../core/report/items.js';
+import type { Section } from '../../core/report/outline.js';
+import { toneOf } from '../../core/text/tone.js';
 import { safe, safeLines } from './text.js';
 
 const STYLE = `

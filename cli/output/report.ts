@@ -1,4 +1,6 @@
-import { type Item, type Section, toneOf } from '../../core/report/outline.js';
+import type { Item } from '../../core/report/items.js';
+import type { Section } from '../../core/report/outline.js';
+import { toneOf } from '../../core/text/tone.js';
 import { dim, paint, safe, safeLines, table } from './text.js';
 
 const COLOURS = { good: 'green', bad: 'red', open: 'yellow' } as const;

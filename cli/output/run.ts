@@ -6,7 +6,7 @@ import type {
   RunView,
   Spending,
 } from '../../core/schemas/views.js';
-import { byStep, formatMs, formatUsd } from '../../core/text/format.js';
+import { byStep, formatMs, formatTokens, formatUsd } from '../../core/text/format.js';
 import { assignments, brief, count, dim, fields, paint, safe, safeLines, status, table } from './text.js';
 
 type CallView = OperationView['calls'][number];
@@ -67,8 +67,7 @@ export interface RunTree extends RunView {
 export function spending({ steps, tokens, usd, timeMs, unpriced }: Spending, budget: Partial<Spending> = {}): string {
   const of = (limit: number | undefined, format: (value: number) => string = String): string =>
     limit === undefined ? '' : ` of ${format(limit)}`;
-  const dollars = (value: number): string => formatUsd(value * 1e9);
-  return `${steps}${of(budget.steps)} steps, ${tokens} tokens, ${dollars(usd)}${of(budget.usd, dollars)}${unpriced ? paint('yellow', ` and ${count(unpriced, 'call')} without a price`) : ''}, ${formatMs(timeMs)}${of(budget.timeMs, formatMs)}`;
+  return `${steps}${of(budget.steps)} steps, ${tokens} tokens, ${formatUsd(usd)}${of(budget.usd, formatUsd)}${unpriced ? paint('yellow', ` and ${count(unpriced, 'call')} without a price`) : ''}, ${formatMs(timeMs)}${of(budget.timeMs, formatMs)}`;
 }
 
 export function runReport(run: RunTree): string {
@@ -123,12 +122,11 @@ export function operationTree(operations: OperationView[], children: RunTree[] =
 
 function headline({ step, kind, name, effect, input, calls, ...operation }: OperationView): string {
   const last = calls.at(-1);
-  const tokens = last?.usage && `${last.usage.inputTokens} → ${last.usage.outputTokens} tokens`;
   const notes = [
     kind === 'agent' && 'sub-agent',
     effect !== 'read' && effect,
-    tokens,
-    last?.usd && formatUsd(last.usd * 1e9),
+    last?.usage && formatTokens(last.usage),
+    last?.usd && formatUsd(last.usd),
     last?.durationMs != null && formatMs(last.durationMs),
   ];
   const what =

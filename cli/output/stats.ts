@@ -15,7 +15,7 @@ export function statsReport({ complete, total, by }: Stats): string {
     waitingMs,
   }: StatsRow): string[] => [
     ...[calls, failures, retries, unknown, tokens].map(String),
-    formatUsd(usd * 1e9) + (unpriced > 0 ? paint('yellow', ` + ${unpriced} unpriced`) : ''),
+    formatUsd(usd) + (unpriced > 0 ? paint('yellow', ` + ${unpriced} unpriced`) : ''),
     formatMs(callMs),
     formatMs(waitingMs),
   ];

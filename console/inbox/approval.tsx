@@ -1,13 +1,13 @@
 import { type JSX, useState } from 'react';
 import type { ApprovalView } from '../../client/index.js';
 import { formatUsd } from '../../core/text/format.js';
-import { safeLines } from '../../core/text/visible.js';
-import { Facts, Field, Notice, Problem, RunLink, Text } from '../parts/basics.js';
+import { Facts, Notice, Problem, RunLink, Text } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Revoke } from '../parts/revoke.js';
 import { Value } from '../parts/value.js';
 import { useAct, useSession } from '../session.js';
 import { Card, spending } from './card.js';
+import { Edit } from './edit.js';
 
 export function ApprovalCard({ approval: given, stale }: { approval: ApprovalView; stale?: string }): JSX.Element {
   const { client, revealing } = useSession();
@@ -21,8 +21,6 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
     setDone(status === 'pending' ? 'You approved. Others must too.' : more ? 'You edited it' : 'You approved');
   };
   const fields = Object.entries(typeof args === 'object' && args ? args : {});
-  const edited = (field: (name: string) => string | undefined): object =>
-    Object.fromEntries(fields.map(([name, old]) => [name, editedValue(name, old, field(`arg ${name}`) ?? '')]));
   const actions = (
     <>
       <button type="button" className="primary" disabled={disabled} onClick={() => act(() => approve())}>
@@ -40,27 +38,7 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
       >
         <Reason label="What the agent should know" />
       </Ask>
-      {fields.length > 0 && (
-        <Ask
-          label="Edit"
-          title="Approve with other values"
-          confirm="Approve these"
-          disabled={disabled || masked}
-          onSubmit={(field) => approve({ args: edited(field), reason: field('reason') })}
-        >
-          {fields.map(([name, value]) => (
-            <Field key={name} label={name}>
-              <Input name={`arg ${name}`} value={value} />
-              {safeLines(shownAs(value), true) !== shownAs(value).replaceAll('\r\n', '\n') && (
-                <span>
-                  It has invisible characters: <Text>{shownAs(value)}</Text>
-                </span>
-              )}
-            </Field>
-          ))}
-          <Reason />
-        </Ask>
-      )}
+      {fields.length > 0 && <Edit fields={fields} disabled={disabled || masked} onSubmit={approve} />}
       {masked && (
         <button
           type="button"
@@ -120,7 +98,7 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
           ['Account', approval.externalPrincipal ?? 'The tool names none.'],
           [
             'Cost',
-            `${usd ? `${formatUsd(usd * 1e9)} for this call` : 'The call has no price'}${spent ? `. So far: ${spending(spent)}` : ''}.`,
+            `${usd ? `${formatUsd(usd)} for this call` : 'The call has no price'}${spent ? `. So far: ${spending(spent)}` : ''}.`,
           ],
           [
             'Needs',
@@ -133,34 +111,4 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
       <Problem error={error} />
     </Card>
   );
-}
-
-function Input({ name, value }: { name: string; value: unknown }): JSX.Element {
-  if (typeof value === 'number') return <input name={name} type="number" step="any" required defaultValue={value} />;
-  if (typeof value === 'boolean')
-    return (
-      <select name={name} defaultValue={String(value)}>
-        <option value="true">yes</option>
-        <option value="false">no</option>
-      </select>
-    );
-  const text = shownAs(value);
-  return <textarea name={name} rows={Math.min(10, text.split('\n').length)} defaultValue={text} />;
-}
-
-const shownAs = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
-
-/** A form changes line ends, which must not count as an edit. */
-function editedValue(name: string, old: unknown, text: string): unknown {
-  const plain = (one: string): string => one.replace(/\r\n?/g, '\n');
-  if (plain(text) === plain(shownAs(old))) return old;
-  try {
-    return typeof old === 'string'
-      ? plain(text).replaceAll('\n', old.includes('\r\n') ? '\r\n' : '\n')
-      : typeof old === 'number'
-        ? Number(text)
-        : JSON.parse(text);
-  } catch {
-    throw new Error(`${name} must keep its form: brackets, commas and quotes as they were.`);
-  }
 }

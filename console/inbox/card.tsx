@@ -58,5 +58,5 @@ export function Card({
 }
 
 export function spending({ usd, unpriced, steps }: RunView['spent']): string {
-  return `${formatUsd(usd * 1e9)} in ${count(steps, 'step')}${unpriced > 0 ? `, and ${count(unpriced, 'call')} without a price` : ''}`;
+  return `${formatUsd(usd)} in ${count(steps, 'step')}${unpriced > 0 ? `, and ${count(unpriced, 'call')} without a price` : ''}`;
 }

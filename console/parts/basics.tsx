@@ -1,6 +1,6 @@
 import { createContext, type JSX, type ReactNode, useContext } from 'react';
-import { toneOf } from '../../core/report/outline.js';
 import { formatMs } from '../../core/text/format.js';
+import { toneOf } from '../../core/text/tone.js';
 import { safeLines } from '../../core/text/visible.js';
 import { to } from '../place.js';
 import type { Loaded } from '../session.js';
@@ -44,6 +44,15 @@ export function Empty({ title, children }: { title: string; children?: ReactNode
       <p>{children}</p>
     </div>
   );
+}
+
+/** Below a list that was cut short. */
+export function More({ count, command }: { count: number; command: string }): JSX.Element | null {
+  return count > 0 ? (
+    <p className="soft">
+      And {count} more, which <code>ledgerun {command}</code> lists.
+    </p>
+  ) : null;
 }
 
 export function When<T>({

@@ -4,7 +4,7 @@ import type { TrajectoryStep } from '../../core/definitions/criteria.js';
 import { isSame } from '../../core/report/pairs.js';
 import type { Pair, RunDiff } from '../../core/schemas/replay.js';
 import { formatMs, formatUsd } from '../../core/text/format.js';
-import { Field, Mark, RunLink, Text, When } from '../parts/basics.js';
+import { Field, Mark, More, RunLink, Text, When } from '../parts/basics.js';
 import { Value } from '../parts/value.js';
 import { go, usePlace } from '../place.js';
 import { useLoaded, useSession } from '../session.js';
@@ -58,7 +58,7 @@ function Table({ diff: { a, b, pairs, partsAt } }: { diff: RunDiff }): JSX.Eleme
           <tr>
             {[a, b].map(({ status, usage }, side) => (
               <td key={String(side)}>
-                <Mark>{status}</Mark> {usage.steps} steps, {formatUsd(usage.usd * 1e9)}, {formatMs(usage.timeMs)}
+                <Mark>{status}</Mark> {usage.steps} steps, {formatUsd(usage.usd)}, {formatMs(usage.timeMs)}
               </td>
             ))}
           </tr>
@@ -70,6 +70,7 @@ function Table({ diff: { a, b, pairs, partsAt } }: { diff: RunDiff }): JSX.Eleme
           ))}
         </tbody>
       </table>
+      <More count={differing.length - LISTED} command="diff" />
     </>
   );
 }

@@ -1,7 +1,7 @@
 import dagre from '@dagrejs/dagre';
 import { type JSX, useMemo } from 'react';
-import { toneOf } from '../../core/report/outline.js';
 import type { Report } from '../../core/schemas/report.js';
+import { toneOf } from '../../core/text/tone.js';
 import { safe } from '../../core/text/visible.js';
 import { Empty, Notice, When } from '../parts/basics.js';
 import { to } from '../place.js';

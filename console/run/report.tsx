@@ -1,7 +1,8 @@
 import type { JSX } from 'react';
-import { type Item, outlineOf } from '../../core/report/outline.js';
+import type { Item } from '../../core/report/items.js';
+import { outlineOf } from '../../core/report/outline.js';
 import type { Report } from '../../core/schemas/report.js';
-import { Empty, Facts, Mark, Text, When } from '../parts/basics.js';
+import { Empty, Facts, Mark, More, Text, When } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Diff } from '../parts/value.js';
 import { to, usePlace } from '../place.js';
@@ -24,7 +25,9 @@ export function ReportTab(of: Of): JSX.Element {
   const { item } = usePlace().query;
   const loaded = useReport(of);
   const accept = (gap: string): JSX.Element => (
+    // With this key, an open form closes if another gap takes its place.
     <Ask
+      key={gap}
       label="Accept"
       title="Accept this gap?"
       confirm="Accept"
@@ -48,11 +51,7 @@ export function ReportTab(of: Of): JSX.Element {
                   </Entry>
                 ),
             )}
-            {items.length > LISTED && (
-              <p className="soft">
-                And {items.length - LISTED} more, which <code>ledgerun report</code> lists.
-              </p>
-            )}
+            <More count={items.length - LISTED} command="report" />
           </section>
         ))
       }

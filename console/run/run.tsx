@@ -1,17 +1,18 @@
 import type { JSX } from 'react';
 import type { RunView } from '../../client/index.js';
-import type { Timeline } from '../../core/schemas/overview.js';
-import { count, formatMs, formatUsd } from '../../core/text/format.js';
-import { ago, Mark, Notice, Problem, RunLink, Text, When } from '../parts/basics.js';
+import { ago, Notice, Problem, RunLink, Text, When } from '../parts/basics.js';
 import { to } from '../place.js';
 import { RunMarks } from '../runs.js';
 import { useLoaded, useSession } from '../session.js';
 import { RunActions } from './actions.js';
 import { Compare } from './compare.js';
 import { Conversation } from './conversation.js';
-import { Evaluations, Events } from './events.js';
+import { Evaluations } from './evaluations.js';
+import { Events } from './events.js';
+import { Meters } from './meters.js';
 import { Provenance } from './provenance.js';
 import { Changes, ReportTab } from './report.js';
+import { Trust } from './trust.js';
 import { Waterfall } from './waterfall.js';
 
 const TABS = ['timeline', 'conversation', 'report', 'changes', 'provenance', 'evaluations', 'events', 'compare'];
@@ -101,79 +102,5 @@ export function RunPage({ id, tab }: { id: string; tab: string }): JSX.Element {
         </>
       )}
     </When>
-  );
-}
-
-/** Only a chain that has just been checked is called verified. */
-function Trust({ run, timeline }: { run: RunView; timeline?: Timeline }): JSX.Element {
-  const { client, may } = useSession();
-  const isSealed = timeline !== undefined && timeline.sealed >= run.seq;
-  const canVerify = isSealed && run.endedAt !== null && may('auditor');
-  const { value, error } = useLoaded(`${run.seq} ${canVerify}`, async () =>
-    canVerify ? client.verify({ run: run.id }) : null,
-  );
-  const { transcript, evidence } = run.retention;
-  return (
-    <>
-      {timeline !== undefined && timeline.gaps > 0 && (
-        <a href={to(`runs/${run.id}/report`)}>
-          <Mark>{count(timeline.gaps, 'gap')}</Mark>
-        </a>
-      )}
-      {Object.entries({
-        'doubtful claim': timeline?.doubtfulClaims,
-        'unfinished task': run.endedAt && timeline?.unfinishedTasks,
-      }).map(([noun, number]) =>
-        number ? (
-          <a key={noun} href={to(`runs/${run.id}/report`)}>
-            <Mark tone="bad">{count(Number(number), noun)}</Mark>
-          </a>
-        ) : null,
-      )}
-      {timeline?.rows.some(({ status, depth }) => status === 'unknown' && depth > 0) && (
-        <a href={to('inbox', { run: run.id })}>
-          <Mark tone="bad">unknown outcome in a sub-agent</Mark>
-        </a>
-      )}
-      {(transcript.erasedAt ?? evidence.erasedAt) && (
-        <Mark>{evidence.erasedAt ? 'content erased' : 'transcript erased'}</Mark>
-      )}
-      {value?.ok === false || error ? (
-        <Mark tone="bad">{`not verified: ${value?.faults[0]?.problem ?? error?.message}`}</Mark>
-      ) : value ? (
-        <Mark tone="good">chain verified</Mark>
-      ) : (
-        timeline && <Mark tone={isSealed ? 'plain' : 'open'}>{isSealed ? 'sealed' : 'not sealed yet'}</Mark>
-      )}
-    </>
-  );
-}
-
-function Meters({ run: { spent, budget } }: { run: RunView }): JSX.Element {
-  const formats = {
-    steps: String,
-    tokens: (value: number) => value.toLocaleString(),
-    usd: (value: number) => formatUsd(value * 1e9),
-    timeMs: formatMs,
-    errors: String,
-  };
-  const labels = { steps: 'Steps', tokens: 'Tokens', usd: 'Cost', timeMs: 'Time', errors: 'Errors' };
-  return (
-    <div className="meters">
-      {(Object.keys(labels) as (keyof typeof labels)[]).map((name) => {
-        const limit = budget[name];
-        return (
-          <div key={name}>
-            <span className="soft">{labels[name]}</span>{' '}
-            {name === 'usd' && spent.unpriced > 0 && <Mark>{`${spent.unpriced} unpriced`}</Mark>}
-            <div>
-              <strong>{formats[name](spent[name])}</strong>{' '}
-              <span className="soft">{limit === undefined ? 'no limit' : `of ${formats[name](limit)}`}</span>
-            </div>
-            {limit !== undefined && <meter value={spent[name]} max={limit} aria-label={labels[name]} />}
-          </div>
-        );
-      })}
-    </div>
   );
 }

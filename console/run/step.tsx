@@ -1,6 +1,7 @@
 import type { JSX } from 'react';
+import { limits } from '../../core/limits.js';
 import type { Timeline } from '../../core/schemas/overview.js';
-import { formatMs, formatUsd } from '../../core/text/format.js';
+import { formatMs, formatTokens, formatUsd } from '../../core/text/format.js';
 import { Facts, Mark, RunLink, Text, When } from '../parts/basics.js';
 import { parsed, Value } from '../parts/value.js';
 import { to } from '../place.js';
@@ -48,10 +49,10 @@ export function Step({
                       `${one.approval.status}${one.approval.by ? ` by ${one.approval.by.name}` : ''}${one.edited ? ', with edits' : ''}`,
                   ],
                   ['Settled', one.settlement && `by ${one.settlement.by.name}: ${one.settlement.reason}`],
-                  ...one.calls.map(({ attempt, outcome, durationMs, usd, error }): [string, string] => [
+                  ...one.calls.map(({ attempt, outcome, durationMs, usage, usd, error }): [string, string] => [
                     `Attempt ${attempt}`,
                     outcome
-                      ? `${outcome} in ${formatMs(durationMs ?? 0)}, ${usd === null ? 'unpriced' : formatUsd(usd * 1e9)}${error ? `: ${error.message}` : ''}`
+                      ? `${outcome} in ${formatMs(durationMs ?? 0)}, ${usage ? `${formatTokens(usage)}, ` : ''}${usd === null ? 'unpriced' : formatUsd(usd)}${error ? `: ${error.message}` : ''}`
                       : 'still out',
                   ]),
                   ['Error', one.error],
@@ -59,7 +60,7 @@ export function Step({
               />
               {kind !== 'model' && (
                 <>
-                  <h3>Arguments{one.input.bytes > 2000 && ', in part'}</h3>
+                  <h3>Arguments{one.input.excerpt.length >= limits.excerptChars && ', in part'}</h3>
                   <div className="well">
                     <Value of={parsed(one.input.excerpt)} />
                   </div>
@@ -67,7 +68,7 @@ export function Step({
               )}
               {one.result && (
                 <>
-                  <h3>Result{one.result.bytes > 2000 && ', in part'}</h3>
+                  <h3>Result{one.result.excerpt.length >= limits.excerptChars && ', in part'}</h3>
                   <div className="well">
                     <Value of={parsed(one.result.excerpt)} />
                   </div>
@@ -83,7 +84,7 @@ export function Step({
           <>
             <Facts
               of={[
-                ['Spent', `${usage.steps} steps, ${usage.tokens} tokens, ${formatUsd((usage.usd ?? 0) * 1e9)}`],
+                ['Spent', `${usage.steps} steps, ${usage.tokens} tokens, ${formatUsd(usage.usd ?? 0)}`],
                 ['Approvals', approvals.map((one) => `${one.tool} ${one.status}`).join(', ')],
                 ['Artifacts', artifacts.map((one) => `${one.name}@${one.number}`).join(', ')],
               ]}

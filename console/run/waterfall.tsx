@@ -1,9 +1,9 @@
 import { useVirtualizer } from '@tanstack/react-virtual';
 import { type JSX, useEffect, useRef } from 'react';
 import type { RunView } from '../../client/index.js';
-import { toneOf } from '../../core/report/outline.js';
 import type { Timeline } from '../../core/schemas/overview.js';
 import { formatMs } from '../../core/text/format.js';
+import { toneOf } from '../../core/text/tone.js';
 import { Empty, Mark, Text } from '../parts/basics.js';
 import { to, usePlace } from '../place.js';
 import { Step } from './step.js';

@@ -88,7 +88,8 @@ export function untilTomorrow(now: number): number {
 }
 
 export function describeShortfall({ owner, limit, allowed, spent, needed }: Shortfall, runId: string): string {
-  const format = limit === 'usd' ? formatUsd : limit === 'time' ? formatMs : String;
+  const dollars = (nanoUsd: number): string => formatUsd(nanoUsd / 1e9);
+  const format = limit === 'usd' ? dollars : limit === 'time' ? formatMs : String;
   const whose = owner === runId ? '' : owner === TENANT ? ' of the tenant for today' : ` of ${owner}`;
   const next =
     limit === 'time' || limit === 'errors'

@@ -9,6 +9,7 @@ import type { ProcessView, RunSummary } from '../schemas/views.js';
 import { isErased } from '../state/retention.js';
 import { branchOf, type Operation, type RunState } from '../state/run.js';
 import { inDollars, summarize } from '../state/summary.js';
+import { addTokens, NO_TOKENS } from '../state/tokens.js';
 import { operationSections } from './operations.js';
 import { decided, type Reader, read } from './reader.js';
 import { recordSections } from './records.js';
@@ -87,13 +88,14 @@ function tasksOf(ledger: Ledger, run: RunState, reader: Reader): Report['tasks']
 
 /** Of some operations, and of the sub-agents that they started. */
 function usageOf(ledger: Ledger, operations: Operation[]): Report['cost'] {
-  const usage = { steps: 0, calls: 0, retries: 0, tokens: 0, nanoUsd: 0, unpriced: 0, durationMs: 0 };
+  const usage = { steps: 0, calls: 0, retries: 0, tokens: 0, nanoUsd: 0, unpriced: 0, durationMs: 0, ...NO_TOKENS };
   for (const { calls, child } of operations) {
     for (const operation of ledger.runs.get(child?.runId ?? '')?.operations.values() ?? []) operations.push(operation);
     usage.steps++;
     usage.calls += calls.length;
     usage.retries += Math.max(0, calls.length - 1);
-    for (const { finished } of calls) {
+    for (const { finished, late } of calls) {
+      addTokens(usage, late?.usage ?? finished?.usage);
       usage.tokens += finished?.cost.tokens ?? 0;
       usage.nanoUsd += finished?.cost.nanoUsd ?? 0;
       usage.unpriced += Number(finished?.cost.nanoUsd === null);

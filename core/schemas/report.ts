@@ -12,6 +12,7 @@ import {
   played,
   text,
   time,
+  tokenUsage,
   versions,
 } from './fields.js';
 import { namedActor, processView, runSummary, spending } from './views.js';
@@ -102,7 +103,9 @@ const task = z.object({
   name: text,
   description: maybe,
   status: z.enum(taskStatuses),
-  usage: spending.omit({ errors: true, timeMs: true }).extend({ calls: count, retries: count, durationMs: count }),
+  usage: spending
+    .omit({ errors: true, timeMs: true })
+    .extend({ ...tokenUsage.shape, calls: count, retries: count, durationMs: count }),
   criteria: z.array(
     z.object({ id: text, status: z.enum(criterionStatuses), recordId: maybe, decision: decided.nullable() }),
   ),

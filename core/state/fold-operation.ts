@@ -1,6 +1,7 @@
 import type { EventOf, JournalEvent, OperationFacts } from '../schemas/events.js';
-import type { ContentRef, TokenUsage } from '../schemas/fields.js';
+import type { ContentRef } from '../schemas/fields.js';
 import { type Call, type Child, inDoubt, isResolved, type Operation, type RunState } from './run.js';
+import { addTokens } from './tokens.js';
 
 /** The part of the fold that concerns operations and their calls. */
 export function applyToOperation(run: RunState, event: JournalEvent): void {
@@ -133,7 +134,7 @@ function finish(run: RunState, operation: Operation, event: EventOf<'call.finish
   if (event.type === 'call.late') call.late = event.data;
   else Object.assign(call, { finished: data, error: content.error });
   if (call.late?.contradicts) run.contradicted.add(operation.operationId);
-  for (const [kind, tokens] of Object.entries(data.usage ?? {})) run.usage[kind as keyof TokenUsage] += tokens;
+  addTokens(run.usage, data.usage);
 
   const status = { continue: 'succeeded', report: 'failed', retry: 'retrying', settle: 'unknown' } as const;
   if (data.reaction === 'none') move(run, operation, operation.status);

@@ -7,6 +7,7 @@ import { applyToGateway } from './fold-gateway.js';
 import { abandon, applyToOperation } from './fold-operation.js';
 import { activeMs, type RunState } from './run.js';
 import { applyToStreaks } from './streaks.js';
+import { NO_TOKENS } from './tokens.js';
 
 /** The state of a run that has only its first event. */
 export function begin(start: EventOf<'run.started'>, hash: string): RunState {
@@ -43,11 +44,7 @@ export function begin(start: EventOf<'run.started'>, hash: string): RunState {
       calls: 0,
       errors: 0,
       timeMs: 0,
-      inputTokens: 0,
-      outputTokens: 0,
-      cacheReadTokens: 0,
-      cacheWriteTokens: 0,
-      reasoningTokens: 0,
+      ...NO_TOKENS,
     },
     contradicted: new Set(),
     refusedSignals: new Set(),

@@ -1,3 +1,5 @@
+import type { TokenUsage } from '../schemas/fields.js';
+
 const UNITS = [
   ['d', 86_400_000],
   ['h', 3_600_000],
@@ -10,8 +12,12 @@ export function formatMs(ms: number): string {
   return `${Math.round((10 * ms) / size) / 10}${unit}`;
 }
 
-export function formatUsd(nanoUsd: number): string {
-  return `$${(nanoUsd / 1e9).toFixed(6).replace(/0{1,4}$/, '')}`;
+export function formatUsd(usd: number): string {
+  return `$${usd.toFixed(6).replace(/0{1,4}$/, '')}`;
+}
+
+export function formatTokens({ inputTokens, outputTokens, cacheReadTokens }: TokenUsage): string {
+  return `${inputTokens}${cacheReadTokens > 0 ? ` (${cacheReadTokens} cached)` : ''} → ${outputTokens} tokens`;
 }
 
 export function formatMb(bytes: number): string {

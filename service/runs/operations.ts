@@ -1,5 +1,6 @@
 import { hasRole } from '../../core/decisions/roles.js';
 import { LedgerunError } from '../../core/errors.js';
+import { limits } from '../../core/limits.js';
 import type { ContentRef } from '../../core/schemas/fields.js';
 import type { OperationsQuery, SettleRequest, WritesQuery } from '../../core/schemas/requests.js';
 import type { OperationPage, OperationView } from '../../core/schemas/views.js';
@@ -8,8 +9,6 @@ import { inDollars } from '../../core/state/summary.js';
 import { actorOf } from '../../trail/identities.js';
 import { Viewer } from '../access/viewer.js';
 import { type Context, readRun, scopeOf, writeRun } from '../context.js';
-
-const EXCERPT_CHARS = 2000;
 
 /** A run's operations, in the order in which they began. */
 export async function listOperations(context: Context, runId: string, query: OperationsQuery): Promise<OperationPage> {
@@ -90,7 +89,7 @@ async function views(context: Context, runId: string, operations: Operation[]): 
   const excerpt = (ref: ContentRef) => ({
     digest: ref.digest,
     bytes: ref.bytes,
-    excerpt: (json.get(ref) as string).slice(0, EXCERPT_CHARS),
+    excerpt: (json.get(ref) as string).slice(0, limits.excerptChars),
   });
 
   const result: OperationView[] = [];

@@ -1,5 +1,6 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
+import { ledgerun } from '../support/processes.js';
 import { chatCompletion, startProvider } from '../support/provider.js';
 import { agent, latch, onBothStores, pay, report, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
@@ -116,6 +117,9 @@ test.concurrent.for([
   const runtime = await start(agent([], [], { model: model(provider) }));
   const { id, usage } = await runtime.run('agent', 'Go.');
   expect(usage).toMatchObject({ tokens: 1100, inputTokens: 1000, cacheReadTokens: 800, usd: nanoUsd / 1e9 });
+  const env = { LEDGERUN_URL: runtime.url, LEDGERUN_TOKEN: runtime.token };
+  for (const command of ['show', 'report'])
+    expect((await ledgerun([command, id], { env })).stdout).toContain('1000 (800 cached) → 100 tokens');
   expect((await runtime.events(id, 'call.finished'))[0].data).toMatchObject({
     cost: { nanoUsd },
     rate: { output: expect.any(Number) },

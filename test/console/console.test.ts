@@ -1,5 +1,8 @@
+import { readFileSync } from 'node:fs';
+import { defineAgent } from 'ledgerun';
 import { request } from 'undici';
 import { describe, expect } from 'vitest';
+import { asProcess } from '../support/api.js';
 import { expectAccessible, openPage } from '../support/browser.js';
 import { call, citing, claim, setter, tool } from '../support/evidence.js';
 import { startIssuer } from '../support/issuer.js';
@@ -145,6 +148,53 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     await page.goto(`${runtime.url}/#/runs/${id}`);
     await page.getByText('unknown outcome in a sub-agent').waitFor();
     expect((await runtime.client.runs.get(id)).budget.steps).toBe(20);
+  });
+
+  test('undoes and exports a run, and shows what a process is', async ({ start, defer }) => {
+    const store = new Map([['a', 'old']]);
+    const runtime = await start([
+      agent(setter(store), [call('set', { key: 'a', value: 'new' }), 'Done.']),
+      defineAgent({ name: 'outside', external: true }),
+    ]);
+    const { id } = await runtime.run('agent', 'Go.');
+    const page = await openPage(defer);
+    await page.goto(runtime.signInLink());
+    await page.getByRole('heading', { name: 'Inbox' }).waitFor();
+    await page.goto(`${runtime.url}/#/runs/${id}`);
+    await page.press('Export');
+    await page.getByLabel('Include prompts').check();
+    const [download] = await Promise.all([page.waitForEvent('download'), page.press('Download')]);
+    const lines = readFileSync(await download.path(), 'utf8');
+    expect([download.suggestedFilename(), lines]).toEqual([`${id}.jsonl`, expect.stringContaining('Done.')]);
+
+    await page.press('Undo');
+    await page.press('Make a plan');
+    await page.getByText(/^undo op_/).waitFor();
+    expect(store.get('a')).toBe('new');
+    await page.press('Approve');
+    await expect.poll(() => store.get('a')).toBe('old');
+
+    await page.goto(`${runtime.url}/#/runs/${(await asProcess(runtime, defer, { agent: 'outside' })).id}`);
+    await page.getByText('/bin/agent (sha256 000000000000), pid 1 on here, in /').waitFor();
+    await page.getByText(/started \S+ ago/).waitFor();
+  });
+
+  test('never lets an open form accept another gap than the one it was opened for', async ({ start, defer }) => {
+    const send = tool('send', () => Promise.reject(new Error('No answer.')), { effect: 'irreversible' });
+    const save = tool('save', () => 1, { effect: 'reversible' });
+    const runtime = await start(agent([send, save], [[call('send'), call('save')], 'Done.']));
+    const { id } = await runtime.run('agent', 'Go.');
+    await expect.poll(async () => (await runtime.client.runs.report(id)).gaps.length).toBe(2);
+    const { gaps } = await runtime.client.runs.report(id);
+    const page = await openPage(defer);
+    await page.goto(runtime.signInLink());
+    await page.getByRole('heading', { name: 'Inbox' }).waitFor();
+    await page.goto(`${runtime.url}/#/runs/${id}/report`);
+    await page.press('Accept', page.locator('.entry').filter({ hasText: 'no known outcome' }));
+    const { operationId } = gaps.find(({ kind }) => kind === 'no_outcome');
+    await runtime.client.writes.settle(operationId, { outcome: 'failed', reason: 'It is not there.' });
+    await page.getByText('no known outcome').waitFor({ state: 'detached' });
+    expect(await page.getByRole('dialog').count()).toBe(0);
   });
 
   test('signs in once by a link, by a token, or at an OpenID provider, and keeps the deep link', async ({

@@ -153,7 +153,7 @@ test.skipIf(!programs.Jaeger)(
 test('a process that stops right after an evaluation sends its spans', async ({ start }) => {
   const collector = await startApi(() => ({}));
   const runtime = await start(agent([], ['Hello.']), { config: { otlp: { url: collector.origin } } });
-  await runtime.evaluate([{ name: 'one', agent: 'agent', input: 'Go.', expect: { status: 'completed' } }]);
+  await runtime.evaluate([{ name: 'one', agent: 'agent', input: 'Go.', expect: { writes: [] } }]);
   await runtime.stop();
   const spans = collector.requests.flatMap(({ body }) => JSON.parse(body).resourceSpans[0].scopeSpans[0].spans);
   expect(spans.map(({ name }) => name.split(' ')[0])).toEqual(['chat', 'invoke_agent', 'evaluate']);

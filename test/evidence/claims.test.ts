@@ -187,4 +187,7 @@ test.concurrent("a task's status follows from evidence and people, in the whole 
     15,
     (await runs.get(id)).spent.tokens,
   ]);
+  expect(build.usage.tokens).toBeGreaterThan(0);
+  for (const { inputTokens, outputTokens, tokens } of [build.usage, lint.usage])
+    expect(inputTokens + outputTokens).toBe(tokens);
 });
