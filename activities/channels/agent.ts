@@ -70,7 +70,7 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
     context: context.value,
     subjects,
     tasks: agent.tasks,
-    playback: data.playback && forChild(await playbackOf(content, state)),
+    playback: data.playback && forChild(await playbackOf(content, state), data.playback.live === 'all'),
   };
   const tasks = plannedTasks(await scene.trail.tenantKeys.digester(tenant), agent.tasks);
 

@@ -9,6 +9,8 @@ import type { ContentReader } from '../../trail/content.js';
 export interface Playback {
   /** One with a `step` is given at that step, whatever today's rules say. The others go to the calls that match them. */
   calls: (RecordedCall & { step?: string; replaced?: true })[];
+  /** For a live sub-agent: the calls that the top run was given by step. A write of its own may repeat one. */
+  above?: Playback['calls'];
   /** By step. */
   replies: Record<string, StoredReply & { flaw?: string }>;
   /** The ids that those replies may cite, by the step that gave them. */
@@ -32,8 +34,14 @@ export async function playbackOf(content: ContentReader, { id, start }: RunState
 }
 
 /** A sub-agent that starts anew has steps of its own. */
-export function forChild({ calls, serverTools }: Playback): Playback {
-  return { calls: calls.filter(({ step }) => step === undefined), replies: {}, ids: {}, serverTools };
+export function forChild({ calls, above, serverTools }: Playback, isLive: boolean): Playback {
+  return {
+    calls: calls.filter(({ step }) => step === undefined),
+    above: isLive ? (above ?? calls.filter(({ step }) => step !== undefined)) : undefined,
+    replies: {},
+    ids: {},
+    serverTools,
+  };
 }
 
 export function citableIds({ operationId, records = [] }: Operation): string[] {

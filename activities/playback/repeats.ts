@@ -19,7 +19,8 @@ export async function warningOfRepeat(
 ): Promise<Action> {
   const single = action.ifDuplicate;
   if (!action.write || !single) return action;
-  const writes = (await playbackOf(content, state)).calls.filter(
+  const { calls, above = [] } = await playbackOf(content, state);
+  const writes = [...calls, ...above].filter(
     ({ name, error, result }) =>
       name === tool.name && result !== SIMULATED && (error === undefined || error === UNKNOWN_OUTCOME),
   );

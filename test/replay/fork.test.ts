@@ -179,3 +179,21 @@ test('a live write that repeats one of the original run is approved alone, with 
   ]);
   expect(sent).toHaveLength(6);
 });
+
+test("a live sub-agent's write is compared with those that the top run made before the fork", async ({ start }) => {
+  const mail = tool('mail', () => 1, { effect: 'reversible' });
+  const child = agent(mail, [call('mail', { to: 'a' }), 'Done.'], { name: 'child' });
+  const script = ({ turn, input }) =>
+    [call('mail', { to: 'a' }), input === 'More.' && call('child', { task: 'Go.' })][turn] || 'Done.';
+  const runtime = await start(agent(mail, script, { agents: [child] }));
+  const { id } = await runtime.run('agent', 'Go.');
+  const asked = new Set();
+  const onApproval = async (run) => {
+    for (const approval of await runtime.pending(run)) {
+      asked.add(approval.summary);
+      await runtime.approve(approval);
+    }
+  };
+  await runtime.fork(id, { at: '2', input: 'More.', live: 'all', onApproval });
+  expect([...asked]).toEqual(['Possible duplicate: the original run has made this write. mail (to: "a")']);
+});
