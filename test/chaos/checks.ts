@@ -1,5 +1,5 @@
 import { groupBy } from '../../core/group.js';
-import { callsOf, FIRST_BUDGET_USD, RULES, treeOf } from './plans.js';
+import { callsOf, FIRST_BUDGET_USD, RULES, refOf, treeOf } from './plans.js';
 import { READS } from './vendor.js';
 
 /** A lease runs out, and is renewed, this long after the fault that stopped it. */
@@ -105,7 +105,7 @@ export const checks = {
     const refused = new Set(
       writes
         .filter(({ runId, name, denial }) => denial === 'denied' && people.denied.has(`${runId} ${name}`))
-        .map(({ input }) => JSON.parse(input.excerpt).ref),
+        .map(({ input }) => refOf(JSON.parse(input.excerpt))),
     );
     const isAccountedFor = ({ args: { ref } }) =>
       [done, refused, people.denied, people.failed].some((refs) => refs.has(ref));
@@ -138,7 +138,7 @@ export const checks = {
       const wasRevoked = byRun.get(runId).some((event) => event.type === 'run.revoked' && event.seq < seq);
       if (hit.has(callId) || (wasRevoked && error.category === 'aborted')) return true;
       return during.some(({ name, leaseId }) =>
-        /^(kill|freeze) a worker/.test(name)
+        /^(kill|freeze) a /.test(name)
           ? leaseId === envelope.data.leaseId
           : name === 'kill PostgreSQL' && error.category === 'lost_worker',
       );

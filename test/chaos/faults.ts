@@ -12,9 +12,10 @@ const FAULTS = {
       child.kill('SIGCONT');
     },
   },
-  // This is no fault, and excuses no unknown.
+  // A drain is no fault, and excuses no unknown.
   'drain a worker': { target: 'workers', strike: (slot) => slot.process.kill('SIGTERM').then(slot.start) },
   'kill a server': { target: 'servers', strike: (slot) => slot.process.kill().then(slot.start) },
+  'drain a server': { target: 'servers', strike: (slot) => slot.process.kill('SIGTERM').then(slot.start) },
   'kill Temporal': {
     target: 'temporal',
     strike: (machines, ms) =>

@@ -1,31 +1,44 @@
-import { defineAgent, defineConfig, defineCredential, defineTool, httpTool, singleRequest } from 'ledgerun';
+import { defineAgent, defineConfig, defineCredential, defineTool, httpTool, mcpTools, singleRequest } from 'ledgerun';
 import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
+import { refOf, WRITES } from './plans.js';
 
 const origin = process.env.CHAOS_VENDOR;
+const patience = { timeout: '10s', retry: { delay: 100, attempts: 8 } };
+/** What is offered both as an `httpTool` and as a route of the gateway. */
+const endpoints = {
+  lookup: { method: 'GET' },
+  charge: { idempotent: true, approval: 'call' },
+  wire: { approval: { quorum: 2 } },
+  note: { effect: 'reversible', approval: 'run' },
+  invoice: { key: refOf },
+  ping: { repeatable: true },
+  buy: { idempotent: true, usd: 1 },
+};
+const routeOf = (name) => ({
+  name,
+  method: 'POST',
+  path: `/${name}`,
+  approval: 'none',
+  ...patience,
+  ...endpoints[name],
+});
 const credential = defineCredential({
   name: 'vendor',
   externalPrincipal: 'vendor-prod',
   origin,
   secret: { env: 'CHAOS_TOKEN' },
+  routes: ['lookup', ...WRITES].map(routeOf),
 });
 const common = (name) => ({
   name,
   description: name,
   input: z.object({ ref: z.string() }),
   approval: 'none',
-  timeout: '10s',
-  retry: { delay: 100, attempts: 8 },
+  ...patience,
 });
-const http = (name, rules) =>
-  httpTool({
-    ...common(name),
-    credential,
-    method: 'POST',
-    path: `/${name}`,
-    headers: () => ({ 'x-pid': String(process.pid) }),
-    ...rules,
-  });
+const http = (name) =>
+  httpTool({ ...common(name), ...routeOf(name), credential, headers: () => ({ 'x-pid': String(process.pid) }) });
 
 async function post(send, path, body, options) {
   const response = await send(origin + path, { method: 'POST', body: JSON.stringify(body), ...options });
@@ -34,13 +47,14 @@ async function post(send, path, body, options) {
 }
 
 const tools = [
-  http('lookup', { method: 'GET' }),
-  http('charge', { idempotent: true, approval: 'call' }),
-  http('wire', { approval: { quorum: 2 } }),
-  http('note', { effect: 'reversible', approval: 'run' }),
-  http('invoice', { key: ({ ref }) => ref }),
-  http('ping', { repeatable: true }),
-  http('buy', { idempotent: true, usd: 1 }),
+  ...Object.keys(endpoints).map(http),
+  ...mcpTools({
+    name: 'vendor',
+    url: `${origin}/mcp`,
+    credential,
+    prefix: '',
+    tools: { ship: { approval: 'none', ...patience } },
+  }),
   defineTool({
     ...common('mail'),
     classifyError: singleRequest,
@@ -69,6 +83,7 @@ export default defineConfig({
   agents: [
     defineAgent({ name: 'lead', model, tools, agents: [helper] }),
     defineAgent({ name: 'flow', workflow: 'flow', tools }),
+    defineAgent({ name: 'outside', external: true, credentials: [credential] }),
   ],
   workflows: './workflows.ts',
   prices: { scripted: { input: 0, output: 0 } },

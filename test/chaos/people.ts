@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { createClient } from 'ledgerun/client';
-import { callsOf, FIRST_BUDGET_USD, RULES } from './plans.js';
+import { callsOf, FIRST_BUDGET_USD, RULES, refOf } from './plans.js';
+import { startProgram } from './program.js';
 
 const RETRY_MS = 100;
 const VOTE_MS = 300;
@@ -19,14 +20,31 @@ export class People {
   failed = new Set();
   plannedTwice = new Set();
   turn = 0;
+  programs = [];
+  leaving = new AbortController();
 
   constructor(machines, vendor, dice, tokens) {
     const urls = machines.servers.map(({ ready }) => ready.url);
     Object.assign(this, {
       vendor,
       dice,
+      urls,
       clients: tokens.map((token) => urls.map((url) => createClient({ url, token }))),
     });
+  }
+
+  get haveLeft() {
+    return this.leaving.signal.aborted;
+  }
+
+  /** Ends the programs that are still stuck. */
+  leave() {
+    this.leaving.abort();
+    return Promise.all(this.programs);
+  }
+
+  nextUrl() {
+    return this.urls[this.turn++ % this.urls.length];
   }
 
   /** Asks the servers in turn until one answers. Nothing, if someone else was first. */
@@ -42,21 +60,29 @@ export class People {
     }
   }
 
-  async launch({ name, agent, plan, budget, work }) {
+  async launch(launch) {
+    const { name, agent, plan, budget, work } = launch;
     const refs = callsOf(plan).map(({ args }) => args.ref);
     for (const ref of refs.filter((one, index) => refs.indexOf(one) < index)) this.plannedTwice.add(ref);
     const request = { agent, input: JSON.stringify(plan), budget, work };
-    const launching = this.ask((client) => client.runs.launch(request, { idempotencyKey: name }));
+    const launching =
+      agent === 'outside'
+        ? startProgram(this, launch)
+        : this.ask((client) => client.runs.launch(request, { idempotencyKey: name }));
     this.runs.set(
       name,
       launching.then(({ id }) => id),
     );
-    await launching;
+    this.programs.push((await launching).ended);
   }
 
   async revoke(name) {
     const id = await this.runs.get(name);
     await setTimeout(this.dice.between(0, 200, name, 'revoke after'));
+    await this.revokeRun(id);
+  }
+
+  async revokeRun(id) {
     if (await this.ask((client) => client.runs.revoke(id))) this.revoked.set(id, Date.now());
   }
 
@@ -80,16 +106,16 @@ export class People {
   }
 
   async decide({ id, digest, runId, operationId, tool, args, earlier }) {
-    const { scope, quorum } = RULES[tool] ?? RULES.charge;
-    if (earlier || this.dice.roll(args.ref, 'denied') < 0.15) {
+    const [{ scope, quorum }, ref] = [RULES[tool] ?? RULES.charge, refOf(args)];
+    if (earlier || this.dice.roll(ref, 'denied') < 0.15) {
       // Only what was planned twice can be a duplicate.
-      if (!earlier || this.plannedTwice.has(args.ref)) this.denied.add(scope === 'run' ? `${runId} ${tool}` : args.ref);
+      if (!earlier || this.plannedTwice.has(ref)) this.denied.add(scope === 'run' ? `${runId} ${tool}` : ref);
       return this.ask((client) => client.approvals.deny(id));
     }
     // Only the last vote allows the call, and it takes its time.
     for (let person = quorum - 1; person >= 0; person--) {
       if (person < quorum - 1) await setTimeout(VOTE_MS);
-      if (person === 0) this.approved.push({ at: Date.now(), runId, operationId, tool, ref: args.ref, scope });
+      if (person === 0) this.approved.push({ at: Date.now(), runId, operationId, tool, ref, scope });
       await this.ask((client) => client.approvals.approve(id, { digest }), person);
     }
   }
@@ -100,7 +126,7 @@ export class People {
     for (const callId of ids) this.vendor.cancelled.add(callId);
     const outcome = this.vendor.effects().some(({ callId }) => ids.includes(callId)) ? 'succeeded' : 'failed';
     this.settled.add(id);
-    if (outcome === 'failed') this.failed.add(JSON.parse(input.excerpt).ref);
+    if (outcome === 'failed') this.failed.add(refOf(JSON.parse(input.excerpt)));
     await this.ask((client) => client.writes.settle(id, { outcome, reason: "From the vendor's ledger." }));
   }
 

@@ -1,4 +1,4 @@
-export const WRITES = ['charge', 'mail', 'ticket', 'invoice', 'note', 'wire', 'ping'];
+export const WRITES = ['charge', 'mail', 'ticket', 'invoice', 'note', 'wire', 'ping', 'ship'];
 /** What people must have said before a call. It is stated here, so that the checks need not take the product's word. */
 export const RULES = {
   charge: { scope: 'call', quorum: 1 },
@@ -16,12 +16,12 @@ export function launchesOf(dice, count) {
   for (let index = 0; launches.length < count; index++) {
     const name = `t${index}`;
     const kind = dice.pick(
-      ['plain', 'plain', 'plain', 'plain', 'workflow', 'workflow', 'tree', 'spree', 'twins'],
+      ['plain', 'plain', 'plain', 'plain', 'workflow', 'workflow', 'process', 'tree', 'spree', 'twins'],
       name,
     );
     const launch = {
       name,
-      agent: kind === 'workflow' ? 'flow' : 'lead',
+      agent: { workflow: 'flow', process: 'outside' }[kind] ?? 'lead',
       plan: kind === 'spree' ? spree(name) : planOf(dice, name, kind === 'tree' ? ['helper', 'junior'] : []),
       budget: kind === 'spree' ? { usd: FIRST_BUDGET_USD } : undefined,
       // It is revoked when the vendor has seen so many of its requests.
@@ -67,3 +67,6 @@ export function callsOf({ turns }) {
 }
 
 export const treeOf = (ref) => ref.split('.')[0];
+
+/** Of a tool's arguments, or of a request at the gateway. */
+export const refOf = ({ ref, body }) => ref ?? (typeof body === 'string' ? JSON.parse(body) : body).ref;

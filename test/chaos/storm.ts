@@ -64,6 +64,7 @@ export function storm({ seed, runs, bin, folder, faultNames, stallMs }) {
     await until(isQuiet);
     state.isOver = true;
     await Promise.all([attending, ...underway]);
+    await people.leave();
 
     const record = {
       launches,

@@ -19,8 +19,13 @@ export async function startVendor(dice) {
   const answer = async (request, response) => {
     const { pathname, searchParams } = new URL(request.url, 'http://vendor');
     const { 'x-action-call': callId, 'x-execution-session': runId, 'idempotency-key': key } = request.headers;
-    const ref = searchParams.get('ref') ?? (await json(request)).ref;
-    const tool = pathname.slice(1);
+    if (pathname === '/mcp' && request.method !== 'POST') return response.writeHead(405).end();
+    const body = request.method === 'POST' ? await json(request) : Object.fromEntries(searchParams);
+    const reply = (value, status = 200) =>
+      response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(value));
+    if (pathname === '/mcp' && body.method !== 'tools/call')
+      return body.id === undefined ? response.writeHead(202).end() : reply(mcpAnswer(body));
+    const [tool, { ref }] = body.params ? [body.params.name, body.params.arguments] : [pathname.slice(1), body];
     const name = `${tool} ${ref}`;
     seen.set(name, (seen.get(name) ?? 0) + 1);
     const fault = faultOf(dice.roll(name, seen.get(name)), tool);
@@ -35,9 +40,7 @@ export async function startVendor(dice) {
     keys.add(key);
     if (fault === 'drop after') return request.socket.destroy();
     const found = tool === 'find' && vendor.effects().some((one) => one.ref === ref);
-    return response
-      .writeHead(fault === '500 after' ? 500 : 200, { 'content-type': 'application/json' })
-      .end(JSON.stringify({ found }));
+    return reply(body.params ? mcpAnswer(body) : { found }, fault === '500 after' ? 500 : 200);
   };
   const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
     vendor.open++;
@@ -48,6 +51,19 @@ export async function startVendor(dice) {
   });
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');
   return Object.assign(vendor, { url: `http://127.0.0.1:${server.address().port}` });
+}
+
+function mcpAnswer({ id, method }) {
+  const result = {
+    initialize: {
+      protocolVersion: '2025-11-25',
+      capabilities: { tools: {} },
+      serverInfo: { name: 'vendor', version: '1' },
+    },
+    'tools/list': { tools: [{ name: 'ship', inputSchema: { type: 'object' } }] },
+    'tools/call': { content: [{ type: 'text', text: 'Shipped.' }] },
+  }[method];
+  return { jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: 'No such method.' } }) };
 }
 
 function faultOf(roll, tool) {
