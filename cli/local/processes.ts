@@ -67,8 +67,8 @@ export async function serve(options: ProcessOptions): Promise<void> {
   await untilStopped(runtime, shared.log, () =>
     print(
       options,
-      { url: listener.url },
-      ({ url }) => `The API is ready at ${url}, on ${runtime.trail.database.name}.`,
+      { url: listener.url, leaseId: runtime.leaseId },
+      ({ url, leaseId }) => `The API is ready at ${url}, as ${leaseId}, on ${runtime.trail.database.name}.`,
     ),
   );
 }
