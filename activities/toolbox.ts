@@ -2,6 +2,7 @@ import { type Agent, ownTools } from '../core/definitions/agent.js';
 import { isMcpServer, type McpOptions } from '../core/definitions/mcp-tools.js';
 import type { AnyTool, RunInfo } from '../core/definitions/tool.js';
 import { effectOf } from '../core/definitions/tool-rules.js';
+import type { Log } from '../core/log.js';
 import type { RunState } from '../core/state/run.js';
 import type { ToolFinder } from '../trail/catalog.js';
 import type { Trail } from '../trail/trail.js';
@@ -15,7 +16,10 @@ import { playbackOf } from './playback/playback.js';
 export class Toolbox implements ToolFinder {
   private readonly servers = new Map<McpOptions, Promise<McpChannel>>();
 
-  constructor(private readonly trail: Trail) {}
+  constructor(
+    private readonly trail: Trail,
+    private readonly log: Log,
+  ) {}
 
   /** What a model is offered. Of two with one name the first counts, so no server can replace a tool of the operator's. */
   async offered(agent: Agent, run: RunInfo, state: RunState | undefined, fresh = true): Promise<AnyTool[]> {
@@ -49,7 +53,7 @@ export class Toolbox implements ToolFinder {
   server(options: McpOptions): Promise<McpChannel> {
     const server =
       this.servers.get(options) ??
-      import('./channels/mcp.js').then(({ McpChannel }) => new McpChannel(this.trail, options));
+      import('./channels/mcp.js').then(({ McpChannel }) => new McpChannel(this.trail, options, this.log));
     this.servers.set(options, server);
     return server;
   }

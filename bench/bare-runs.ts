@@ -28,7 +28,7 @@ export async function bareRuns(
   const stage = {
     trail,
     catalog: catalogOf(config),
-    toolbox: new Toolbox(trail),
+    toolbox: new Toolbox(trail, createLog('error')),
     privatePaths: { hidden: [], readOnly: [] },
   };
   const listed = stage.catalog.agents.get('bench') as Listed;

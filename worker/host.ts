@@ -64,7 +64,7 @@ export async function startHost(
   await keepTelemetry(trail, { url: listener?.url, ...options.config }, log, cleanup);
   keepTrust(trail, options.config, log, cleanup);
   const temporal = { client, taskQueue: options.taskQueue ?? defaultTaskQueue(trail.id), eager: work };
-  const toolbox = new Toolbox(trail);
+  const toolbox = new Toolbox(trail, log);
   const opened = await openGate({ trail, catalog, toolbox }, log, cleanup, work);
   const stage = { trail, catalog, toolbox, privatePaths: privatePaths(options.store, options.config) };
   const engine = work ? startEngine(stage, opened, temporal, log, cleanup) : undefined;

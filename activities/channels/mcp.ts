@@ -3,8 +3,9 @@ import { LRUCache } from 'lru-cache';
 import type { Placement } from '../../core/decisions/classify.js';
 import type { McpOptions } from '../../core/definitions/mcp-tools.js';
 import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
-import { LedgerunError, messageOf } from '../../core/errors.js';
+import { messageOf } from '../../core/errors.js';
 import { placeAnswer } from '../../core/http/status.js';
+import type { Log } from '../../core/log.js';
 import type { RunState } from '../../core/state/run.js';
 import { isLocked } from '../../trail/acts/locks.js';
 import { sha256 } from '../../trail/keys/crypto.js';
@@ -13,7 +14,8 @@ import type { CallContext, CallResult } from '../gate/action.js';
 import { NoSecret, secretOf } from '../gate/secrets.js';
 import { returned } from './function.js';
 import { senderOf } from './http.js';
-import { Connection, type Trace } from './mcp/connection.js';
+import { Connection, cannotList, type Trace } from './mcp/connection.js';
+import { missingNames } from './mcp/names.js';
 import { adopt, digestOf } from './mcp/tools.js';
 
 const MAX_CONNECTIONS = 64;
@@ -36,6 +38,7 @@ export class McpChannel {
   constructor(
     private readonly trail: Trail,
     private readonly options: McpOptions,
+    private readonly log: Log,
   ) {}
 
   /** The first list that a run sees is journaled. Whatever differs from it later is gated as irreversible. */
@@ -74,7 +77,7 @@ export class McpChannel {
       if (trace.status === 404 || !trace.sent) void connection?.close();
       return {
         ...place(error, trace, context.signal),
-        message: `The MCP server ${this.options.name}: ${messageOf(error)}`,
+        message: `The MCP server ${this.options.name}: ${connection?.explain(error) ?? messageOf(error)}`,
       };
     }
   }
@@ -85,7 +88,7 @@ export class McpChannel {
   }
 
   private async list(run: RunInfo, fresh: boolean, state: RunState | undefined): Promise<McpTool[] | undefined> {
-    const { name, credential } = this.options;
+    const { credential } = this.options;
     const known = this.lastKnown.get(run.tenant);
     if (credential?.agents?.includes(run.agent) === false) return undefined;
     if (state?.end || (credential && (await isLocked(this.trail.queries, credential.name)))) return known;
@@ -95,15 +98,13 @@ export class McpChannel {
       const again = async (error: unknown): Promise<McpTool[]> =>
         connection.tools ? (await this.connect(run)).list() : Promise.reject(error);
       const tools = (!fresh && connection.tools) || (await connection.list().catch(again));
+      const missing = !known && missingNames(this.options, tools);
+      if (missing) this.log.warn({}, missing);
       this.lastKnown.set(run.tenant, tools);
       return tools;
     } catch (error) {
       if (known) return known;
-      throw new LedgerunError(
-        'unavailable',
-        `The MCP server ${name} does not list its tools. Check its command or URL.`,
-        { cause: error },
-      );
+      throw cannotList(this.options, error);
     }
   }
 

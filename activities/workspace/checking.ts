@@ -137,6 +137,8 @@ async function confined(
     env,
     signal,
     killSignal: 'SIGKILL',
+    // The Ctrl-C that drains a worker must not fail the check.
+    detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   let output = '';

@@ -6,7 +6,7 @@ import { defineAgent } from 'ledgerun';
 import { createClient } from 'ledgerun/client';
 import { asProcess, startApi } from '../support/api.js';
 import { startCluster } from '../support/cluster.js';
-import { root } from '../support/processes.js';
+import { bin, root, startNode } from '../support/processes.js';
 import { project } from '../support/project.js';
 import { helpers, latch, temporalAddress, test } from '../support/runtime.js';
 import { startVendor } from '../support/vendor.js';
@@ -38,6 +38,36 @@ test.concurrent('SIGTERM waits for a write that is out, and another worker takes
   const [{ code }] = await Promise.all([exited, begin('worker')]);
   expect([code, await client.runs.wait(id)]).toMatchObject([0, { status: 'completed', output: '[{"id":1}]' }]);
   expect((await helpers(client).tools(id))[0].calls).toMatchObject([{ outcome: 'succeeded', late: null }]);
+});
+
+test.concurrent("Ctrl-C, which reaches a whole process group, spares an MCP server's write", async ({
+  folder,
+  defer,
+  expect,
+}) => {
+  const [arrived, signalled] = [latch(), latch()];
+  const api = await startApi(() => arrived.open() ?? signalled.opened.then(() => ({ made: true })));
+  const env = { TEMPORAL_ADDRESS: temporalAddress };
+  const { begin, json } = await project({ folder, defer }, env);
+  const command = [process.execPath, `${root}test/support/stdio-server.js`, api.origin];
+  writeFileSync(
+    join(folder, 'ledgerun.config.ts'),
+    `import { defineAgent, mcpTools } from 'ledgerun';
+     import { scriptedModel } from 'ledgerun/testing';
+     const tools = mcpTools({ name: 's', command: ${JSON.stringify(command)}, tools: { write: { approval: 'none' }, wrte: {} } });
+     export default { agents: [defineAgent({ name: 'agent', tools, model: scriptedModel([{ tool: 's_write', args: {} }, 'Done.']) })] };`,
+  );
+  const { token } = await json('tokens', 'create', 'tester', '--role', 'admin');
+  const worker = startNode([bin, 'worker'], { cwd: folder, env, detached: true });
+  defer(worker.kill);
+  const client = createClient({ url: (await begin('serve', '--port', '0')).url, token });
+  const { id } = await client.runs.launch({ agent: 'agent', input: 'Go.' });
+  await arrived.opened;
+  process.kill(-worker.child.pid, 'SIGINT');
+  await expect.poll(() => worker.output.stderr).toContain('Stopping once the open calls have finished');
+  signalled.open();
+  expect(await worker.exited).toMatchObject({ code: 0, stderr: expect.stringContaining('lists no tool wrte') });
+  expect(await helpers(client).tools(id)).toMatchObject([{ status: 'succeeded' }]);
 });
 
 test.concurrent('a server that stops still answers the call of a launched process', async ({

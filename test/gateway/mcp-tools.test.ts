@@ -175,3 +175,13 @@ test.concurrent('a tool is new to a run whose first list was empty, too', async 
   );
   expect(await runtime.pending((await runtime.run('agent', 'Go.')).id)).toMatchObject([{ effect: 'irreversible' }]);
 });
+
+test.concurrent('a server that crashes in a call leaves its last words', async ({ start, expect }) => {
+  const command = [process.execPath, `${root}test/support/stdio-server.js`];
+  const runtime = await start(
+    agent(mcpTools({ name: 's', command, tools: { crash: { approval: 'none' } } }), [call('s_crash')]),
+  );
+  const run = await runtime.run('agent', 'Go.');
+  expect(run.waitingFor).toEqual(['settlement']);
+  expect(await wholeTrail(runtime, run.id)).toContain('Out of paper.');
+});

@@ -8,11 +8,10 @@ import {
   type Tool,
   type Transport,
 } from '@modelcontextprotocol/client';
-import { getDefaultEnvironment, StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { requestIdOf } from '../../../core/decisions/classify.js';
 import type { McpOptions } from '../../../core/definitions/mcp-tools.js';
 import type { RunInfo } from '../../../core/definitions/tool.js';
-import { messageOf } from '../../../core/errors.js';
+import { LedgerunError, messageOf } from '../../../core/errors.js';
 import type { HeaderMap } from '../../../core/http/status.js';
 import { limits } from '../../../core/limits.js';
 import { formatMb } from '../../../core/text/format.js';
@@ -21,6 +20,7 @@ import type { CallContext } from '../../gate/action.js';
 import { scrubText } from '../../gate/scrub.js';
 import { type Sender, signed } from '../http/exchange.js';
 import { transmit, Unanswered } from '../http/wire.js';
+import { ServerProcess } from './server-process.js';
 
 /** What the wire showed of one call. */
 export interface Trace {
@@ -37,7 +37,6 @@ interface Calling extends CallContext {
   broke(error: Error): void;
 }
 
-const STDERR_CHARS = 2000;
 const calling = new AsyncLocalStorage<Calling>();
 
 /** One session with an MCP server, under one secret. */
@@ -49,7 +48,7 @@ export class Connection {
   private readonly ready: Promise<Client>;
   private listing: Promise<Tool[]> | undefined;
   private readonly calls = new Set<Promise<unknown>>();
-  private stderr = '';
+  private process: ServerProcess | undefined;
 
   constructor(
     private readonly options: McpOptions,
@@ -75,7 +74,7 @@ export class Connection {
       })
       .catch((error: unknown) => {
         void this.close();
-        throw new Error(scrubText(`${messageOf(error)} ${this.stderr}`.trim()));
+        throw new Error(this.explain(error));
       })
       .finally(() => {
         this.listing = undefined;
@@ -111,6 +110,11 @@ export class Connection {
     return result.finally(() => this.calls.delete(result));
   }
 
+  /** A server that has ended may have said why. */
+  explain(error: unknown): string {
+    return scrubText(`${messageOf(error)} ${(this.isClosed && this.process?.lastWords) || ''}`.trim());
+  }
+
   /** Lets the calls that are out finish first. */
   async close(): Promise<void> {
     this.isClosed = true;
@@ -135,7 +139,7 @@ export class Connection {
   }
 
   private transport(): Transport {
-    const { url, command: [command = '', ...args] = [], cwd, env, secretEnv } = this.options;
+    const { url, command, cwd, env, secretEnv } = this.options;
     if (url) {
       const reconnectionOptions = {
         maxRetries: 0,
@@ -146,18 +150,8 @@ export class Connection {
       return new StreamableHTTPClientTransport(new URL(url), { fetch: this.fetch, reconnectionOptions });
     }
     const secret = secretEnv && this.secret ? { [secretEnv]: this.secret } : {};
-    const transport = new StdioClientTransport({
-      command,
-      args,
-      cwd,
-      env: { ...getDefaultEnvironment(), ...env, ...secret },
-      stderr: 'pipe',
-      maxBufferSize: limits.resultBytes,
-    });
-    transport.stderr?.on('data', (piece: Buffer) => {
-      this.stderr = scrubText(this.stderr + piece.toString()).slice(-STDERR_CHARS);
-    });
-    return transport;
+    this.process = new ServerProcess({ command, cwd, env: { ...env, ...secret } });
+    return this.process;
   }
 
   private readonly fetch: FetchLike = async (input, init = {}) => {
@@ -193,6 +187,12 @@ export class Connection {
     const answer = Readable.toWeb(stream) as ReadableStream<Uint8Array>;
     return new Response(answer.pipeThrough(bounded(call)), head);
   };
+}
+
+export function cannotList({ name, url, credential }: McpOptions, cause: unknown): LedgerunError {
+  const suspects = `${url ? 'URL' : 'command'}${credential ? `, and the credential ${credential.name}` : ''}`;
+  const message = `The MCP server ${name} does not list its tools. Check its ${suspects}.`;
+  return new LedgerunError('unavailable', message, { cause });
 }
 
 /** The SDK holds an answer whole, and bounds only those that come on stdio. */
