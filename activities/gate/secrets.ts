@@ -78,7 +78,13 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
 }
 
 function read(source: { env: string } | { file: string }): string {
-  if ('file' in source) return readFileSync(source.file, 'utf8');
+  if ('file' in source) {
+    try {
+      return readFileSync(source.file, 'utf8');
+    } catch (error) {
+      throw new Error(`Put the secret into ${source.file}, and let this user read it. (${messageOf(error)})`);
+    }
+  }
   const value = process.env[source.env];
   if (value === undefined) throw new Error(`Set ${source.env} where the worker and the server run.`);
   return value;

@@ -19,7 +19,9 @@ export async function login(url: string): Promise<string> {
         `Open ${device.verification_uri_complete ?? device.verification_uri} and confirm the code ${device.user_code}`,
       ),
     );
-    return (await openid.pollDeviceAuthorizationGrant(client, device)).id_token as string;
+    const { id_token: token } = await openid.pollDeviceAuthorizationGrant(client, device);
+    if (!token) throw new Error('The issuer gave no ID token. Allow this client the scope `openid` there');
+    return token;
   } catch (error) {
     throw new LedgerunError('unauthenticated', `Signing in at ${url} failed: ${messageOf(error)}.`);
   }

@@ -31,7 +31,9 @@ export async function callerOfJwt(settings: OidcSettings, identities: Identities
     )
       throw new LedgerunError(
         'unauthenticated',
-        `The token is not valid: ${error.message}. Sign in again, as with \`ledgerun login\`.`,
+        error instanceof errors.JWTClaimValidationFailed && error.claim === 'aud'
+          ? `The token is for another audience. Get one for ${[audience].flat().join(' or ')}.`
+          : `The token is not valid: ${error.message}. Sign in again, as with \`ledgerun login\`.`,
       );
     keySets.delete(settings);
     throw new LedgerunError(
@@ -64,7 +66,7 @@ export async function callerOfJwt(settings: OidcSettings, identities: Identities
   return { ...(await identities.person({ tenant: found.tenant, name: found.name, kind })), roles: found.roles };
 }
 
-async function discover(issuer: string): Promise<JWTVerifyGetKey> {
+export async function discover(issuer: string): Promise<JWTVerifyGetKey> {
   const response = await fetch(`${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`, {
     signal: AbortSignal.timeout(DISCOVERY_MS),
   });

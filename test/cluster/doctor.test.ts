@@ -1,9 +1,10 @@
 import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { query } from '../chaos/journal-faults.js';
-import { ledgerun } from '../support/processes.js';
+import { startMcpServer } from '../support/mcp-server.js';
+import { ledgerun, root } from '../support/processes.js';
 import { project } from '../support/project.js';
-import { onBothStores, temporalAddress, test } from '../support/runtime.js';
+import { agent, onBothStores, temporalAddress, test } from '../support/runtime.js';
 
 async function doctor(cwd, env, ...args) {
   const { code, stdout } = await ledgerun(['doctor', '--json', ...args], { cwd, env });
@@ -47,6 +48,41 @@ test('doctor names every fault of a set-up at once, each with its fix', async ({
   expect(said).not.toContain('hunter2');
   const unstartable = await doctor(folder, { LEDGERUN_KEY_FILE: 'bad.ts', TEMPORAL_PROFILE: 'prod' });
   expect(unstartable.said).toMatch(/^problem store: .*not a ledgerun key file.*\nproblem temporal: .*profiles/m);
+});
+
+test('doctor tries MCP servers and the issuer, and uses no locked credential', async ({ folder, start, expect }) => {
+  const server = await startMcpServer([{ name: 'look' }]);
+  const runtime = await start(agent([]), { folder: join(folder, '.ledgerun') });
+  writeFileSync(
+    join(folder, 'ledgerun.config.ts'),
+    `import { defineAgent, defineCredential, mcpTools } from 'ledgerun';
+     import { scriptedModel } from 'ledgerun/testing';
+     const credential = (name, secret) => defineCredential({ name, externalPrincipal: name, origin: '${server.origin}', secret });
+     const tools = [
+       { name: 'misspelt', command: [process.execPath, '${root}test/support/stdio-server.js'], only: ['wrte', 'crash'] },
+       { name: 'absent', command: ['./absent'] },
+       { name: 'remote', url: '${server.url}', credential: credential('vendor', { env: 'VENDOR_TOKEN' }) },
+       { name: 'filed', url: '${server.url}', credential: credential('filed', { file: 'absent' }) },
+     ].flatMap((options) => mcpTools(options));
+     export default {
+       agents: [defineAgent({ name: 'agent', model: scriptedModel([]), tools })],
+       oidc: { issuer: '${server.origin}', audience: 'ledgerun', roles: () => [] },
+     };`,
+  );
+  const env = { VENDOR_TOKEN: 'marker-token', TEMPORAL_ADDRESS: temporalAddress };
+  const { said } = await doctor(folder, env);
+  for (const line of [
+    /^problem credential filed: Put the secret into absent/m,
+    /^warning mcp misspelt: .*no tool wrte\./m,
+    /^problem mcp absent: .*Check its command.*ENOENT/m,
+    /^ok mcp remote: It lists 1 tool/m,
+    /^problem oidc: .*`oidc.issuer`/m,
+  ])
+    expect(said).toMatch(line);
+  await runtime.client.credentials.lock({ all: true });
+  server.requests.length = 0;
+  expect((await doctor(folder, env)).said).toMatch(/^ok mcp remote: It was not tried/m);
+  expect(JSON.stringify(server.requests)).not.toContain('marker-token');
 });
 
 onBothStores('doctor', (database) => {

@@ -1,6 +1,7 @@
 import { decodeJwt, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { createClient } from 'ledgerun/client';
 import { expect } from 'vitest';
+import { startApi } from '../support/api.js';
 import { call, tool } from '../support/evidence.js';
 import { confirm, startIssuer } from '../support/issuer.js';
 import { bin, startNode } from '../support/processes.js';
@@ -63,4 +64,24 @@ test('a person signs in at an OpenID provider and approves, and no other token o
       ),
   );
   expect(await Promise.all(outcomes)).toEqual(['ok', 'forbidden', ...Array(5).fill('unauthenticated')]);
+  await expect(as(tokens[2]).runs.get(id)).rejects.toThrow('Get one for ledgerun');
+});
+
+test('login fails if the issuer gives no ID token', async () => {
+  const answers = {
+    '/sign-in': () => ({ issuer: origin, clientId: 'ledgerun' }),
+    '/.well-known/openid-configuration': () => ({
+      issuer: origin,
+      device_authorization_endpoint: `${origin}/device`,
+      token_endpoint: `${origin}/token`,
+    }),
+    '/device': () => ({ device_code: 'd', user_code: 'u', verification_uri: origin, expires_in: 60, interval: 1 }),
+    '/token': () => ({ access_token: 'a', token_type: 'Bearer' }),
+  };
+  const { origin } = await startApi(({ url }) => answers[url]());
+  expect(await startNode([bin, 'login'], { env: { LEDGERUN_URL: origin } }).exited).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringContaining('no ID token'),
+  });
 });

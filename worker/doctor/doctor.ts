@@ -1,8 +1,10 @@
+import { ALL_CREDENTIALS } from '../../trail/acts/locks.js';
 import { isPostgres } from '../../trail/store/database.js';
 import { storeFromEnv } from '../data-folder.js';
 import { defaultTaskQueue } from '../host.js';
 import { checkConfig } from './config.js';
 import { Diagnoses, type Diagnosis } from './diagnoses.js';
+import { checkServices } from './services.js';
 import { checkStore } from './store.js';
 import { checkEmbeddedTemporal, checkTemporal } from './temporal.js';
 
@@ -12,6 +14,14 @@ export async function diagnose(configFile: string, folder: string): Promise<Diag
   const config = await found.attempt('config', () => checkConfig(found, configFile));
   const location = await found.attempt('store', () => storeFromEnv(folder));
   const store = location && (await found.attempt('store', () => checkStore(found, location, config)));
+  const isStoreSound = !found.all.some(({ check, status }) => check === 'store' && status === 'problem');
+  const locked = Object.keys(store?.locks ?? {});
+  if (config)
+    await checkServices(
+      found,
+      config,
+      (name) => isStoreSound && !locked.includes(name) && !locked.includes(ALL_CREDENTIALS),
+    );
   const taskQueue = process.env.LEDGERUN_TASK_QUEUE || (store && defaultTaskQueue(store.id));
   const isShared = location && isPostgres(location.database);
   if (isShared && !process.env.LEDGERUN_KEY_FILE)

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Config } from '../../core/definitions/config.js';
 import { count, formatMs } from '../../core/text/format.js';
+import { LOCKS, type Locks } from '../../trail/acts/locks.js';
 import { liveWorkers } from '../../trail/coordination/lease.js';
 import { readKeyFile } from '../../trail/keys/key-file.js';
 import { allDamagedRuns } from '../../trail/queries/damage.js';
@@ -12,12 +13,12 @@ import type { Diagnoses } from './diagnoses.js';
 const MAX_SKEW_MS = 2000;
 const STUCK_TRIES = 3;
 
-/** Gives the store's id and its live workers, if it is set up. It makes and migrates nothing. */
+/** Gives the store's id, its live workers and its locks, if it is set up. It makes and migrates nothing. */
 export async function checkStore(
   found: Diagnoses,
   store: TrailLocation,
   config: Config | undefined,
-): Promise<{ id: string; workers: number } | undefined> {
+): Promise<{ id: string; workers: number; locks: Locks } | undefined> {
   const isShared = isPostgres(store.database);
   if (existsSync(store.keyFile)) readKeyFile(store.keyFile);
   if (!isShared && !existsSync(store.database))
@@ -45,7 +46,11 @@ export async function checkStore(
         'checkpoints',
         "A rollback of the whole database would not show. Set the config's `checkpoints` to a place that its operator cannot change.",
       );
-    return { id: trail.id, workers: await liveWorkers(trail.database) };
+    return {
+      id: trail.id,
+      workers: await liveWorkers(trail.database),
+      locks: (await trail.queries.get<Locks>(LOCKS)) ?? {},
+    };
   } finally {
     await trail.close();
   }

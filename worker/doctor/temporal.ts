@@ -44,7 +44,7 @@ export async function checkTemporal(found: Diagnoses, taskQueue: string | undefi
       found.add(
         'problem',
         'workers',
-        `The store has ${count(workers, 'worker')}, and none polls ${taskQueue} here. Give all processes the same TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and LEDGERUN_TASK_QUEUE.`,
+        `The store has ${count(workers, 'worker')}, and none polls the task queue "${taskQueue}" here. Give all processes the same TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and LEDGERUN_TASK_QUEUE.`,
       );
   } finally {
     await connection.close();
