@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { unescape as percentDecoded } from 'node:querystring';
 import { fileURLToPath } from 'node:url';
 import { createJiti } from 'jiti';
 import { type Config, defineConfig } from '../core/definitions/config.js';
@@ -32,12 +33,24 @@ export async function loadConfig(file: string): Promise<Config> {
     return {
       ...config,
       file: path,
+      otlp: withOtlpEnv(config.otlp),
       workflows: config.workflows && resolve(path, '..', config.workflows),
       version: config.version ?? versionOf(readFileSync(path, 'utf8')),
     };
   } catch (error) {
     throw new LedgerunError('setup', `${path} cannot be loaded. ${explain(error)}`, { cause: error });
   }
+}
+
+/** OpenTelemetry's standard variables fill in what the config leaves out. */
+function withOtlpEnv(otlp: Config['otlp']): Config['otlp'] {
+  const { OTEL_EXPORTER_OTLP_ENDPOINT: endpoint, OTEL_EXPORTER_OTLP_HEADERS: list = '' } = process.env;
+  const url = otlp?.url ?? endpoint;
+  const pairs = [...list.matchAll(/([^,=\s]+)\s*=([^,]*)/g)].map(([, name, value = '']) => [
+    name,
+    percentDecoded(value.trim()),
+  ]);
+  return url ? { url, headers: otlp?.headers ?? Object.fromEntries(pairs) } : undefined;
 }
 
 function explain(error: unknown): string {

@@ -1,4 +1,3 @@
-import type { Config } from '../../core/definitions/config.js';
 import { framesOf, LedgerunError } from '../../core/errors.js';
 import type { Log } from '../../core/log.js';
 import { health } from '../../server/health.js';
@@ -77,20 +76,11 @@ async function settings(options: ProcessOptions, logLevel: string): Promise<Omit
   keepHeapSmall();
   return {
     log: createLog(logLevel),
-    config: { otlp: otlpFromEnv(), ...(await loadConfig(options.config)) },
+    config: await loadConfig(options.config),
     store: locateStore(dataFolder(options), { create: true }),
     temporal: temporalFromEnv(),
     taskQueue: process.env.LEDGERUN_TASK_QUEUE || undefined,
   };
-}
-
-function otlpFromEnv(): Config['otlp'] {
-  const { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_HEADERS: headers = '' } = process.env;
-  const pairs = [...headers.matchAll(/([^,=\s]+)\s*=([^,]*)/g)].map(([, name, value = '']) => [
-    name,
-    decodeURIComponent(value.trim()),
-  ]);
-  return url ? { url, headers: Object.fromEntries(pairs) } : undefined;
 }
 
 async function start(options: RuntimeOptions): Promise<Runtime> {
@@ -123,6 +113,7 @@ async function untilStopped(runtime: Runtime, log: Log, announce: () => void): P
   try {
     await Promise.race([signalled, runtime.failed, crashed]);
     if (process.stderr.isTTY) note('Stopping once the open calls have finished. Press Ctrl-C again not to wait.');
+    else log.info({}, 'Stopping once the open calls have finished. A second signal does not wait.');
   } finally {
     await runtime.stop();
   }

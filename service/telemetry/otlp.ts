@@ -25,8 +25,14 @@ export async function exportSpans(trail: Trail, otlp: Otlp, log: Log): Promise<v
     const tail = (from.until ?? 0) < Date.now() ? await readTail(trail, from, spansOf) : undefined;
     const claimed = { ...from, until: Date.now() + TIMEOUT_MS };
     if (!tail || !(await moveCursor(sql, CURSOR, from, claimed))) return;
-    if (tail.made.length > 0) await send(tail.made, otlp, log);
-    await moveCursor(sql, CURSOR, claimed, tail.to);
+    let to = from;
+    try {
+      if (tail.made.length > 0) await send(tail.made, otlp, log);
+      to = tail.to;
+    } finally {
+      // A claim that was kept would hold up the last try of a process that stops.
+      await moveCursor(sql, CURSOR, claimed, to);
+    }
   }
 }
 

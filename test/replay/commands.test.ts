@@ -103,13 +103,23 @@ test('a fork and an evaluation try other code, and reach no vendor', async () =>
 
   const { file } = await json('', 'eval', 'add', ids.support, '--name', 'Refund <1>');
   expect(readFileSync(join(cwd, file), 'utf8')).not.toContain(IBAN);
-  expect(await cli('', 'eval', '--repeat', '2', '--save-baseline', 'base.json')).toMatchObject({
+  const [down, collector] = await Promise.all([startApi(() => [503, {}]), startApi()]);
+  const evaluate = ({ origin }, ...args) =>
+    ledgerun(['eval', ...args], {
+      cwd,
+      env: { CHANGE: '', OTEL_EXPORTER_OTLP_ENDPOINT: origin, OTEL_EXPORTER_OTLP_HEADERS: 'x-key=a%20b' },
+    });
+  expect(await evaluate(down, '--repeat', '2', '--save-baseline', 'base.json')).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining('[2/2]'),
+    stderr: expect.stringMatching(/\[2\/2\][\s\S]*Cannot export spans.*503/),
   });
-  expect(await cli('', 'eval', '--model', 'generous', '--baseline', 'base.json', '--junit', 'junit.xml')).toMatchObject(
-    { code: 1, stdout: expect.stringContaining('1 regression in') },
-  );
+  expect(
+    await evaluate(collector, '--model', 'generous', '--baseline', 'base.json', '--junit', 'junit.xml'),
+  ).toMatchObject({ code: 1, stdout: expect.stringContaining('1 regression in') });
+  expect(collector.requests.at(-1)).toMatchObject({
+    headers: { 'x-key': 'a b' },
+    body: expect.stringContaining('"evaluate '),
+  });
   expect(readFileSync(join(cwd, 'junit.xml'), 'utf8')).toMatch(
     /<testcase classname="Refund &#60;1&#62;" name="writes"><failure message="0% passed/,
   );

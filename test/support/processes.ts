@@ -7,7 +7,9 @@ export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const bin = `${root}dist/cli/main.js`;
 
 // A developer's own settings must not point a test at their servers.
-const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|LEDGERUN_(?!TEMPORAL_CLI))/.test(name));
+const inherited = Object.entries(process.env).filter(
+  ([name]) => !/^(TEMPORAL_|OTEL_|LEDGERUN_(?!TEMPORAL_CLI))/.test(name),
+);
 
 export function startNode(args, { env, input = '', ...options } = {}) {
   const child = spawn(process.execPath, args, { env: { ...Object.fromEntries(inherited), ...env }, ...options });

@@ -31,6 +31,6 @@ export function repeatToTheEnd(name: string, ms: number, log: Log, work: () => P
   const stop = repeat(name, ms, log, work);
   return async () => {
     await stop();
-    await work().catch(() => log.warn({}, `Cannot ${name} before stopping.`));
+    await work().catch((error) => log.error({}, `Cannot ${name} before stopping: ${messageOf(error)}`));
   };
 }
