@@ -12,11 +12,16 @@ export async function ask(client: Client, id: string, options: Common): Promise<
   const approval = await client.approvals.get(id);
   if (approval.status !== 'pending') return;
   note(`\n${approvalCard(approval)}\n`);
-  if (!process.stdin.isTTY || !process.stderr.isTTY || options.json) {
-    return note(`Waiting for: ledgerun approve ${id}   or: ledgerun deny ${id}`);
+  if (process.stdin.isTTY && process.stderr.isTTY && !options.json) {
+    await promptUntilDecided(client, approval);
+    if ((await client.approvals.get(id)).status !== 'pending') return;
   }
+  note(`Waiting for: ledgerun approve ${id}   or: ledgerun deny ${id}`);
+}
+
+async function promptUntilDecided(client: Client, approval: ApprovalView): Promise<void> {
   const prompting = new AbortController();
-  void decidedElsewhere(client, id, prompting).catch(() => {});
+  void decidedElsewhere(client, approval.id, prompting).catch(() => {});
   try {
     await prompt(client, approval, prompting.signal);
   } catch (error) {

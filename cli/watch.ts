@@ -9,7 +9,7 @@ const ENDS = /^(run\.(completed|failed|revoked)|message\.awaited)$/;
 const MAY_NEED_A_PERSON =
   /^(approval\.requested|budget\.reached|breaker\.tripped|journal\.diverged|gaps\.blocked|run\.restored|child\.waiting)$/;
 const MENTIONED =
-  /^(approval\.(approved|expired|withdrawn|granted)|operation\.(settled|reused)|reconcile\.finished|call\.late|run\.resumed)$/;
+  /^(approval\.(expired|withdrawn|granted)|operation\.(settled|reused)|reconcile\.finished|call\.late|run\.resumed)$/;
 
 /** Shows a run live until it ends or waits for a message, and then prints its answer. */
 export async function watch(client: Client, started: RunView, options: Common & { stream?: boolean }): Promise<void> {
@@ -78,6 +78,9 @@ async function narrate(client: Client, event: EventView, names: Map<string, stri
     note(dim(`  ${safe(event.data.name)} waits its turn: ${event.data.cause.replaceAll('_', ' ')}`));
   } else if (event.type === 'child.finished') {
     note(`  ${event.data.message.sender.agent} ${status(event.data.status)}`);
+  } else if (event.type === 'approval.approved') {
+    const { tool, status: now, approvedBy, quorum } = await client.approvals.get(event.data.approvalId);
+    note(dim(`  ${safe(tool)} ${now === 'pending' ? `has ${approvedBy.length} of ${quorum} approvals` : 'approved'}`));
   } else if (MENTIONED.test(event.type)) {
     note(dim(`  ${event.type.replace('.', ' ')}`));
   }

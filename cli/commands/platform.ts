@@ -34,7 +34,7 @@ export function addPlatformCommands(program: Command): void {
       const request = { ...requestOf(options), agent, input: await textOf(input), stream: options.stream };
       const run = await client.runs.launch(request, { idempotencyKey: options.key });
       if (options.detach) return print(options, run, ({ id }) => id);
-      note(dim(`${run.id} goes on without this terminal.`));
+      note(dim(`Following ${run.id}. It goes on if you leave.`));
       // With --key the run may be an earlier one, which is shown from its start.
       await watch(client, { ...run, seq: 0 }, options);
     });

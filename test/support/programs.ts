@@ -9,6 +9,7 @@ const onPath = (name) => which.sync(name, { nothrow: true });
 /** The programs that some tests need, and are skipped without. */
 export const programs = {
   openssl: onPath('openssl'),
+  python3: onPath('python3'),
   sshd: find(onPath('sshd'), '/usr/sbin/sshd'),
   'a sandbox': find(onPath('bwrap'), '/usr/bin/sandbox-exec'),
   Chromium: find(onPath('chromium'), onPath('google-chrome')),
