@@ -23,9 +23,11 @@ export interface ClientOptions {
 export interface Call {
   query?: object;
   body?: object;
-  headers?: Record<string, string>;
+  headers?: Record<string, string | undefined>;
   signal?: AbortSignal;
 }
+
+const UNFIT_FOR_A_HEADER = /[^ -~]/gu;
 
 /** Makes one request: a POST if it has a body. Any failure becomes a `LedgerunError`. */
 export async function request(options: ClientOptions, path: string, call: Call = {}): Promise<Answer> {
@@ -36,6 +38,15 @@ export async function request(options: ClientOptions, path: string, call: Call =
   const said = Object.entries({ purpose, reveal, tenant, 'on-behalf-of': onBehalfOf }).flatMap(([name, value]) =>
     value ? [[`ledgerun-${name}`, encodeURIComponent(value)]] : [],
   );
+  const own = Object.entries(call.headers ?? {}).flatMap(([name, value]) =>
+    typeof value === 'string' ? [[name, value.toWellFormed().replace(UNFIT_FOR_A_HEADER, encodeURIComponent)]] : [],
+  );
+  const authorization = `Bearer ${token}`.trim();
+  if (authorization.match(UNFIT_FOR_A_HEADER))
+    throw new LedgerunError(
+      'unauthenticated',
+      'The token holds a line break or a character that no token has. Copy it again.',
+    );
   let response: Answer;
   try {
     response = await send(
@@ -43,10 +54,9 @@ export async function request(options: ClientOptions, path: string, call: Call =
       {
         method: body ? 'POST' : 'GET',
         headers: {
-          authorization: `Bearer ${token}`,
+          authorization,
           'content-type': 'application/json',
-          ...Object.fromEntries(said),
-          ...call.headers,
+          ...Object.fromEntries([...said, ...own]),
         },
         body,
         signal: call.signal,

@@ -154,10 +154,7 @@ export function createClient(options: ClientOptions): Client {
 
   const runs: Client['runs'] = {
     launch: (body, { idempotencyKey, traceparent } = {}) =>
-      json('/runs', {
-        body,
-        headers: { ...(idempotencyKey && { 'idempotency-key': idempotencyKey }), ...(traceparent && { traceparent }) },
-      }),
+      json('/runs', { body, headers: { 'idempotency-key': idempotencyKey, traceparent } }),
     timeline: (id) => get(at`/runs/${id}/timeline`),
     moment: (id, step) => get(at`/runs/${id}/moment`, { step }),
     diff: (id, other) => get(at`/runs/${id}/diff`, { with: other }),

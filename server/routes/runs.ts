@@ -28,7 +28,7 @@ export const runRoutes: Route[] = [
     status: 201,
     handle: (context, { body, header }) =>
       launch(context, body, {
-        idempotencyKey: header('idempotency-key')?.replace(/^"(.*)"$/, '$1') || undefined,
+        idempotencyKey: header('idempotency-key')?.replace(/^"(.*)"$/, '$1'),
         traceparent: header('traceparent'),
       }),
   }),

@@ -27,11 +27,13 @@ interface Extras {
 }
 
 /** Records a run's starting state. The outbox then starts its workflow, also if Temporal is down just now. */
-export function launch(
+export async function launch(
   context: Context,
   request: LaunchRequest,
   extras: Pick<Extras, 'idempotencyKey' | 'traceparent'> = {},
 ): Promise<RunView> {
+  if (extras.idempotencyKey === '')
+    throw new LedgerunError('invalid', 'The Idempotency-Key is empty. Give a key, or leave the header out.');
   return startRun(context, launchable(context, request), request, extras);
 }
 

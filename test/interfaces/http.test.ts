@@ -47,6 +47,21 @@ test('bad input gets a problem that names the cause, and launches nothing', asyn
   expect((await runtime.client.runs.list()).runs).toEqual([]);
 });
 
+test('the client takes any text as an idempotency key, and calls no bad argument an outage', async ({
+  start,
+  expect,
+}) => {
+  const { client, url, token } = await start(hello);
+  const launch = async (idempotencyKey) =>
+    (await client.runs.launch({ agent: 'agent', input: 'Go.' }, { idempotencyKey })).id;
+  const ids = await Promise.all(['заказ-17', 'заказ-17', 'приказ-17'].map(launch));
+  expect(ids.map((id) => id === ids[0])).toEqual([true, true, false]);
+  await expect(launch('')).rejects.toMatchObject({ code: 'invalid' });
+  await expect(createClient({ url, token: `${token}\nmore` }).status()).rejects.toMatchObject({
+    code: 'unauthenticated',
+  });
+});
+
 onBothStores('the API', (database) => {
   test('launches one run for one Idempotency-Key', async ({ start, expect }) => {
     const runtime = await start(hello, { databaseUrl: await database() });
