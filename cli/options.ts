@@ -68,8 +68,8 @@ export function serverOf(options: Common): ClientOptions {
   try {
     return { url: read('url'), token: (!url && token?.trim()) || read('token') };
   } catch {
-    const fix = 'Start `ledgerun dev`, name its folder with --data, or set LEDGERUN_URL and LEDGERUN_TOKEN.';
-    throw new LedgerunError('unavailable', `No server is running on ${folder}. ${fix}`);
+    const fix = 'Start it, or name its folder with --data. For `ledgerun serve`, set LEDGERUN_URL and LEDGERUN_TOKEN.';
+    throw new LedgerunError('unavailable', `No \`ledgerun dev\` is running on ${folder}. ${fix}`);
   }
 }
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Config } from '../core/definitions/config.js';
 import type { Log } from '../core/log.js';
 import { SignInCodes } from '../server/console/sign-in.js';
-import { listen } from '../server/listen.js';
+import { type Listener, listen } from '../server/listen.js';
 import { type Caller, DEFAULT_TENANT } from '../trail/identities.js';
 import type { Trail, TrailLocation } from '../trail/trail.js';
 import { Cleanup } from './cleanup.js';
@@ -47,13 +47,19 @@ export function startDev(options: DevOptions): Promise<Dev> {
     cleanup.add(() => embedded?.stop());
     const temporal = options.temporal ?? { address: embedded?.address as string };
     const codes = new SignInCodes();
-    const runtime = await startRuntime({ ...options, temporal, work: true, listener, codes });
+    // Requests wait for the files below, so that a script which has seen /readyz finds them.
+    let open = (): void => {};
+    const serve: Listener['serve'] = (app) => {
+      open = () => listener.serve(app);
+    };
+    const runtime = await startRuntime({ ...options, temporal, work: true, listener: { ...listener, serve }, codes });
     const failed = Promise.race([runtime.failed, ...(embedded ? [embedded.failed] : [])]);
     cleanup.add(() => Promise.race([runtime.stop(), failed]));
 
     const token = await operatorToken(runtime.trail, join(folder, 'token'));
     writePrivately(join(folder, 'url'), listener.url);
     cleanup.add(() => rmSync(join(folder, 'url'), { force: true }));
+    open();
     const { identities } = runtime.trail;
     const session = async (): Promise<string> => {
       const { tenant, name, kind, roles, tenants } = (await identities.authenticate(token)) as Caller;

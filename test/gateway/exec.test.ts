@@ -137,7 +137,7 @@ describe.skipIf(!programs['a sandbox'])('exec', () => {
     const { code: exit, stdout } = await launcher.exited;
     expect([exit, stdout]).toEqual([
       7,
-      expect.stringMatching(/PLAIN=kept.*works only at the gateway.*No server is running/s),
+      expect.stringMatching(/PLAIN=kept.*works only at the gateway.*No `ledgerun dev` is running/s),
     ]);
     for (const secret of [
       'marker-',

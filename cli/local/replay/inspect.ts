@@ -9,7 +9,7 @@ import { momentOf } from '../../../replay/moment.js';
 import { trajectoryOf } from '../../../replay/trajectory.js';
 import type { Reading } from '../../options.js';
 import { diffReport, momentReport } from '../../output/replay.js';
-import { print, safe } from '../../output/text.js';
+import { note, print, safe } from '../../output/text.js';
 import { Shelf } from './shelf.js';
 
 export async function showAt(source: string, step: string, options: Reading): Promise<void> {
@@ -31,6 +31,8 @@ export async function addCase(source: string, options: Reading & { name?: string
   const made = JSON.parse(recording.maskOwn(JSON.stringify(await caseOf(recording, name))));
   check(evalCase, made, 'The case');
   writeFile(file, `${JSON.stringify(made, null, 2)}\n`, 'wx');
+  if (!recording.state.end)
+    note('The run has not ended, so the case expects none of the writes that are still to come.');
   print(
     options,
     { file },
