@@ -5,7 +5,7 @@ import { LedgerunError, messageOf } from '../core/errors.js';
 import { pauseAfterRestore } from '../trail/acts/restore.js';
 import { OPERATOR } from '../trail/identities.js';
 import { Trail } from '../trail/trail.js';
-import { lockDataFolder, prepareDataFolder, writePrivately } from './data-folder.js';
+import { lockDataFolder, prepareDataFolder, REPLACED, writePrivately } from './data-folder.js';
 import { endOrphan } from './temporal/embedded.js';
 
 const [JOURNAL, TEMPORAL, MANIFEST] = ['ledgerun.db', 'temporal/temporal.db', 'backup.json'];
@@ -47,24 +47,26 @@ export async function restore(
   keyFile: string,
 ): Promise<{ paused: string[]; replaced: string | null }> {
   let backupAt: string;
+  let files: string[];
   try {
-    ({ backupAt } = JSON.parse(readFileSync(join(source, MANIFEST), 'utf8')));
+    ({ backupAt, files } = JSON.parse(readFileSync(join(source, MANIFEST), 'utf8')));
   } catch {
     throw new LedgerunError('invalid', `${source} is not a whole backup: it has no readable ${MANIFEST}.`);
   }
   const folder = prepareDataFolder(given);
   const unlock = lockDataFolder(folder);
-  const [draft, aside] = [join(folder, 'restoring'), join(folder, `replaced-${Date.now()}`)];
+  const [draft, aside] = [join(folder, 'restoring'), join(folder, `${REPLACED}${Date.now()}`)];
   try {
     rmSync(draft, { recursive: true, force: true });
-    for (const file of [JOURNAL, TEMPORAL].filter((one) => one === JOURNAL || existsSync(join(source, one)))) {
+    for (const file of [JOURNAL, TEMPORAL].filter((one) => one === JOURNAL || files.includes(one))) {
       mkdirSync(dirname(join(draft, file)), { recursive: true });
-      copyFileSync(join(source, file), join(draft, file));
+      copyWhole(join(source, file), join(draft, file));
     }
     // On the copy, so that a wrong key or a crash leaves no store whose runs are not paused.
     const trail = await Trail.open({ database: join(draft, JOURNAL), keyFile });
     const paused = await pauseAfterRestore(trail, OPERATOR, backupAt).finally(() => trail.close());
 
+    requireUnused(join(folder, JOURNAL));
     await endOrphan(join(folder, 'temporal'));
     const old = [JOURNAL, `${JOURNAL}-wal`, `${JOURNAL}-shm`, 'temporal'].filter((name) =>
       existsSync(join(folder, name)),
@@ -76,5 +78,43 @@ export async function restore(
   } finally {
     rmSync(draft, { recursive: true, force: true });
     unlock();
+  }
+}
+
+function copyWhole(source: string, target: string): void {
+  let copy: Sqlite.Database | undefined;
+  try {
+    copyFileSync(source, target);
+    copy = new Sqlite(target);
+    const verdict = copy.pragma('page_count', { simple: true })
+      ? copy.pragma('quick_check(1)', { simple: true })
+      : 'It is empty';
+    if (verdict !== 'ok') throw new Error(String(verdict));
+  } catch (error) {
+    throw new LedgerunError(
+      'invalid',
+      `${source} cannot be restored: ${messageOf(error)}. Nothing was changed. Use another backup.`,
+    );
+  } finally {
+    copy?.close();
+  }
+}
+
+/** A process that has the store open, even a frozen one, would go on in the file that is moved aside. */
+function requireUnused(journal: string): void {
+  let file: Sqlite.Database | undefined;
+  try {
+    file = new Sqlite(journal, { fileMustExist: true, timeout: 500 });
+    file.pragma('locking_mode = exclusive');
+    file.exec('begin exclusive');
+  } catch (error) {
+    // Any other error is of a store that is missing or broken, which is what a restore is for.
+    if ((error as { code?: string }).code?.startsWith('SQLITE_BUSY'))
+      throw new LedgerunError(
+        'conflict',
+        `A process is using ${journal}. Stop every worker and server, and try again.`,
+      );
+  } finally {
+    file?.close();
   }
 }

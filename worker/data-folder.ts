@@ -5,6 +5,9 @@ import { LedgerunError, messageOf } from '../core/errors.js';
 import { isPostgres } from '../trail/store/database.js';
 import type { TrailLocation } from '../trail/trail.js';
 
+/** How the names of the folders begin into which restores have moved earlier stores. */
+export const REPLACED = 'replaced-';
+
 /** Makes the folder, for its owner's eyes only and out of git's. Returns its real path. */
 export function prepareDataFolder(folder: string): string {
   try {
@@ -42,6 +45,11 @@ export function locateStore(folder: string, { create }: { create: boolean }): Tr
       ? `There is no key file ${store.keyFile}. Set LEDGERUN_KEY_FILE.`
       : `There is no store in ${folder}. Name its folder with --data, or set LEDGERUN_DATABASE_URL.`,
   );
+}
+
+export function replacedStores(folder: string): string[] {
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return names.filter((name) => name.startsWith(REPLACED)).map((name) => join(folder, name));
 }
 
 /** The store of forks and evaluations. */

@@ -1,8 +1,7 @@
 import { DIVERGED_RECHECK_MS } from '../../core/decisions/admission.js';
 import { type RunStart, type Verdict, WAKE_ON_RESUME } from '../../core/protocol.js';
-import type { DataOf } from '../../core/schemas/events.js';
+import { appendDivergence } from '../../trail/acts/restore.js';
 import type { Journal } from '../../trail/journal/journal.js';
-import type { RunWriter } from '../../trail/journal/run-writer.js';
 
 /**
  * The journal lacks what the workflow has seen, as after a restore. It cannot say which writes were made, so
@@ -15,8 +14,4 @@ export function diverge(journal: Journal, { runId, at }: RunStart): Promise<Verd
     if (run) appendDivergence(run, at);
     return { kind: 'wait', on: WAKE_ON_RESUME, forMs: DIVERGED_RECHECK_MS, at };
   });
-}
-
-export function appendDivergence(run: RunWriter, missing: DataOf<'journal.diverged'>['missing']): void {
-  if (run.state.pause?.type !== 'journal.diverged') run.append('journal.diverged', { missing }, {});
 }

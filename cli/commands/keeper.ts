@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { LedgerunError } from '../../core/errors.js';
 import type { Holdings } from '../../core/schemas/trust.js';
 
-import { type Common, command, connect, isRemote } from '../options.js';
+import { type Common, command, connect, dataFolder, isRemote } from '../options.js';
 import { retentionLine } from '../output/run.js';
 import { count, dim, note, paint, print, safe, table } from '../output/text.js';
 
@@ -74,6 +74,8 @@ async function erase(
   if (left > 0 || result.runs.length === 0) process.exitCode = 1;
   const done = `${dryRun ? 'Would erase' : 'Erased'} the content of ${count(result.runs.length - left, 'run')}${left > 0 ? `, and not that of ${left}` : ''}.`;
   print(options, result, () => `${holdingsTable(result)}\n${done}`);
+  for (const copy of (await import('../../worker/data-folder.js')).replacedStores(dataFolder(options)))
+    note(`${copy} is a store that a restore moved aside, and erasure does not reach it. Remove it.`);
 }
 
 function holdingsTable({ runs }: Holdings): string {

@@ -29,14 +29,15 @@ export async function exportTo(
   runId: string,
   options: Common & { out: string; content?: boolean; checkpoint?: string[] },
 ): Promise<ExportVerification> {
-  const since = [...new Set(openCheckpoints(await readCheckpoints(options.checkpoint), null).map(({ size }) => size))];
+  const earlier = openCheckpoints(await readCheckpoints(options.checkpoint), null);
+  const since = [...new Set(earlier.map(({ size }) => size))];
   if (since.length > MAX_PROOFS)
     throw new LedgerunError('invalid', `An export proves at most ${MAX_PROOFS} checkpoints. Give the latest.`);
   const lines = await connect(options).runs.export(runId, { content: options.content, since });
   const draft = `${options.out}.part`;
   try {
     await pipeline(lines, createWriteStream(draft, { mode: 0o600, flush: true }));
-    const result = await verifyFile(draft, {});
+    const result = await verifyExport(createReadStream(draft), [], earlier);
     // An export that shows a fault is evidence of it, and is kept.
     await rename(draft, options.out);
     return result;

@@ -28,7 +28,12 @@ export async function rotate(options: Common & { signing?: boolean; stage?: bool
   const next = options.stage
     ? 'Copy it to every machine, and then run `ledgerun keys rotate`.'
     : 'Back it up again, and copy it to every other machine.';
-  print(options, result, ({ keyId }) => `${keyFile} has the ${options.stage ? 'staged' : 'new'} key ${keyId}. ${next}`);
+  const signing = options.signing ? ' It signs too: give auditors what `ledgerun keys public` then prints.' : '';
+  print(
+    options,
+    result,
+    ({ keyId }) => `${keyFile} has the ${options.stage ? 'staged' : 'new'} key ${keyId}. ${next}${signing}`,
+  );
 }
 
 export async function backupTo(dir: string, options: Common): Promise<void> {
@@ -53,10 +58,18 @@ export async function restoreFrom(dir: string | undefined, options: Common): Pro
         );
   print(options, result, ({ paused, replaced }) =>
     [
-      `Paused ${count(paused.length, 'open run')}. Check at the vendors what each did since the backup, then: ledgerun resume RUN --reason …`,
+      paused.length === 0
+        ? 'Restored. No run was open.'
+        : `Paused ${count(paused.length, 'open run')}. Check at the vendors what each did since the backup, then: ledgerun resume RUN --reason …`,
       ...paused,
+      'Runs from after the backup are gone, with their idempotency keys. Launching one again repeats its writes.',
+      "The log no longer extends the checkpoints from after the backup. Keep those, and give the config's `checkpoints` a new place.",
       'Erasures, holds, revoked tokens and locks from after the backup must be made again. Nothing expires for 7 days.',
-      ...(replaced ? [`What was there is now in ${replaced}. Remove it once you no longer need it.`] : []),
+      ...(replaced
+        ? [
+            `What was there is now in ${replaced}. It shows what happened since, and erasure does not reach it: remove it once you have checked that.`,
+          ]
+        : []),
     ].join('\n'),
   );
 }

@@ -118,7 +118,13 @@ const runEvents = [
   event('breaker.tripped', { cause: z.enum(['same_error', 'same_result']), name: text, operations: z.array(text) }, {}),
   event(
     'journal.diverged',
-    { missing: z.union([z.strictObject({ seq: count, hash: text }), z.strictObject({ callId: text })]) },
+    {
+      missing: z.union([
+        z.strictObject({ seq: count, hash: text }),
+        z.strictObject({ callId: text }),
+        z.strictObject({ endOf: text }),
+      ]),
+    },
     {},
   ),
   event('run.resumed', { budget: field.budget, tenantBudget: field.budget.optional() }, reason),

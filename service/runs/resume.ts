@@ -25,7 +25,7 @@ export function resumeRun(context: Context, runId: string, request: ResumeReques
       requireRole(caller, 'approver', 'Resuming after a restore');
       requirePerson(caller, 'Resuming after a restore');
       if (!request.reason?.trim())
-        throw new LedgerunError('invalid', 'Say with a `reason` what you have checked since the restore.');
+        throw new LedgerunError('invalid', 'Say in `reason` (--reason) what you have checked since the restore.');
     }
     if (pause?.type === 'breaker.tripped') requireRole(caller, 'approver', 'Resuming after a breaker');
     if (pause?.type === 'journal.diverged' || pause?.type === 'gaps.blocked')

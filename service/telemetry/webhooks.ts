@@ -23,7 +23,8 @@ export function webhookErrands(webhooks: Webhook[], run: RunState, event: Journa
       ({ name }): Delivery => ({
         kind: 'webhook',
         name,
-        id: `msg_${run.id}_${event.seq}_${index}`,
+        // After a restore, another event can have the same place.
+        id: `msg_${run.id}_${event.seq}_${Date.parse(event.time)}_${index}`,
         at: Date.parse(notification.timestamp),
         notification,
       }),

@@ -5,6 +5,7 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { WORKFLOW_TASK_TIMEOUT } from '../../core/protocol.js';
+import { appendDivergence } from '../../trail/acts/restore.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Couriers } from './courier.js';
 
@@ -14,6 +15,8 @@ export interface Temporal {
   /** This process has a worker on the client's connection, which can take a first task without a poll. */
   eager: boolean;
 }
+
+const ENDED_BY_ITSELF = ['COMPLETED', 'FAILED', 'CANCELLED'];
 
 export function temporalCouriers({ journal }: Trail, { client, taskQueue, eager }: Temporal): Couriers {
   return {
@@ -41,9 +44,17 @@ export function temporalCouriers({ journal }: Trail, { client, taskQueue, eager 
         if (await journal.read(runId, (run) => run.end)) return true;
         // It may have yet to start, or its termination to be recorded. If not, the signal waits for the right server.
         if (tries < 2) return false;
-        throw new Error('Temporal has no workflow for this open run. Check TEMPORAL_ADDRESS, or revoke the run.');
+        const { status, runId: execution } = await client.workflow.getHandle(runId).describe().catch(noWorkflow);
+        if (!ENDED_BY_ITSELF.includes(status.name)) return false;
+        // A workflow journals its end before it closes. So this journal is an older one.
+        await journal.write(runId, (run) => run.state.end ?? appendDivergence(run, { endOf: execution }));
       }
       return true;
     },
   };
+}
+
+function noWorkflow(error: unknown): never {
+  if (!(error instanceof WorkflowNotFoundError)) throw error;
+  throw new Error('Temporal has no workflow for this open run. Check TEMPORAL_ADDRESS, or revoke the run.');
 }

@@ -1,7 +1,10 @@
+import { cpSync, readdirSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { startApi } from '../support/api.js';
 import { ledgerun } from '../support/processes.js';
-import { agent, test } from '../support/runtime.js';
+import { project } from '../support/project.js';
+import { agent, temporalAddress, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
 
 test('a backup of running stores comes back with its open runs paused', async ({ start, folder }) => {
@@ -22,6 +25,20 @@ test('a backup of running stores comes back with its open runs paused', async ({
   expect((await cli('restore', copy)).code).not.toBe(0);
   await first.stop();
 
+  const damaged = join(folder, 'damaged');
+  for (const [file, bytes] of [
+    ['ledgerun.db', 50_000],
+    ['temporal/temporal.db', 50_000],
+    ['temporal/temporal.db', 0],
+  ]) {
+    cpSync(copy, damaged, { recursive: true });
+    truncateSync(join(damaged, file), bytes);
+    expect(await cli('restore', damaged)).toMatchObject({
+      stderr: expect.stringContaining(`${file} cannot be restored`),
+    });
+  }
+  expect(readdirSync(data).join()).not.toContain('replaced-');
+
   expect(await cli('restore', copy)).toMatchObject({ code: 0, stdout: expect.stringContaining(id) });
   const second = await begin();
   await second.approve(request);
@@ -37,4 +54,57 @@ test('a backup of running stores comes back with its open runs paused', async ({
   await second.client.runs.resume(id, { reason: 'The vendor has it under the same key.' });
   expect((await second.ended(id)).status).toBe('completed');
   expect([vendor.effects.length, (await second.client.verify()).faults]).toEqual([1, []]);
+  expect((await cli('erase', id)).stderr).toMatch(/replaced-\d+ is a store that a restore moved aside/);
+});
+
+test('restore refuses a store that a server has open, even a frozen one', async ({ folder, defer }) => {
+  const { begin, cli } = await project({ folder, defer }, { TEMPORAL_ADDRESS: temporalAddress });
+  const server = await begin('serve', '--port', '0');
+  await cli('backup', 'copy');
+  server.child.kill('SIGSTOP');
+  const refused = await cli('restore', 'copy');
+  await server.kill();
+  expect(refused).toMatchObject({ stderr: expect.stringContaining('Stop every worker and server') });
+  expect((await cli('restore', 'copy')).code).toBe(0);
+});
+
+test('a store that is restored while Temporal keeps its state shows what it has lost', async ({ start, folder }) => {
+  const [vendor, receiver] = await Promise.all([startVendor(), startApi()]);
+  const [data, copy, checkpoints] = ['data', 'copy', 'checkpoints'].map((name) => join(folder, name));
+  const config = {
+    webhooks: [{ name: 'chat', url: receiver.origin, secret: `whsec_${'a'.repeat(32)}` }],
+    checkpoints: { to: [checkpoints] },
+  };
+  const begin = (config) => start(agent(vendorTool(vendor, { approval: 'call' })), { folder: data, config });
+  const cli = (...args) => ledgerun([...args, '--data', data], { env: { TEMPORAL_ADDRESS: temporalAddress } });
+  const deliveries = (...words) => receiver.requests.filter(({ body }) => words.every((word) => body.includes(word)));
+  const first = await begin(config);
+  const { id } = await first.run('agent', 'Go.');
+  await cli('backup', copy);
+  await first.client.runs.revoke(id);
+  await first.temporal.client.workflow.getHandle(id).result();
+  const later = await first.run('agent', 'Go.');
+  await expect.poll(() => deliveries(id, 'run.ended')).toHaveLength(1);
+  const ended = deliveries(id, 'run.ended')[0].headers['webhook-id'];
+  await first.stop();
+
+  await cli('restore', copy);
+  const second = await begin({ webhooks: config.webhooks });
+  await expect.poll(async () => (await second.client.runs.get(id)).pause).toMatch(/lacks events/);
+  await expect
+    .poll(async () => (await cli('doctor')).stdout)
+    .toMatch(new RegExp(`lacks the run of 1 open.*${later.id}`));
+  const paused = () => deliveries(id, 'breaker');
+  await expect.poll(paused).toHaveLength(2);
+  expect(paused().map(({ headers }) => headers['webhook-id'])).not.toContain(ended);
+
+  // Once the log is as long again, only its contents tell it from the one of the checkpoint.
+  const exporting = async () => {
+    await second.run('agent', 'Go.');
+    return cli('export', id, '--out', join(folder, 'run.jsonl'), '--checkpoint', checkpoints);
+  };
+  await expect
+    .poll(exporting)
+    .toMatchObject({ code: 1, stdout: expect.stringContaining('does not extend your checkpoint') });
+  expect(vendor.requests).toEqual([]);
 });

@@ -39,7 +39,7 @@ export async function verifyLog(
       for (const [range, hash] of frontier.add(leafOf(leaf))) nodes.set(nodeId(range), hash.toString('hex'));
       while (waiting.at(-1)?.size === frontier.size)
         if (!waiting.pop()?.root.equals(frontier.root))
-          return `The log's first ${frontier.size} leaves are not those of your checkpoint. It was rewritten.`;
+          return `The log's first ${frontier.size} leaves are not those of your checkpoint. It was rewritten, or restored from a backup.`;
     }
     const stored = await sql
       .selectFrom('nodes')

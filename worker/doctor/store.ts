@@ -5,7 +5,7 @@ import { LOCKS, type Locks } from '../../trail/acts/locks.js';
 import { liveWorkers } from '../../trail/coordination/lease.js';
 import { readKeyFile } from '../../trail/keys/key-file.js';
 import { allDamagedRuns } from '../../trail/queries/damage.js';
-import { type Database, isPostgres, openDatabase } from '../../trail/store/database.js';
+import { type Database, isPostgres, openDatabase, slices } from '../../trail/store/database.js';
 import { STORE_VERSION, versionOfStore } from '../../trail/store/migrations.js';
 import { cannotOpen, Trail, type TrailLocation } from '../../trail/trail.js';
 import type { Diagnoses } from './diagnoses.js';
@@ -13,12 +13,20 @@ import type { Diagnoses } from './diagnoses.js';
 const MAX_SKEW_MS = 2000;
 const STUCK_TRIES = 3;
 
-/** Gives the store's id, its live workers and its locks, if it is set up. It makes and migrates nothing. */
+export interface StoreFacts {
+  id: string;
+  location: TrailLocation;
+  /** How many are alive. */
+  workers: number;
+  locks: Locks;
+}
+
+/** Gives nothing if the store is not set up. It makes and migrates nothing. */
 export async function checkStore(
   found: Diagnoses,
   store: TrailLocation,
   config: Config | undefined,
-): Promise<{ id: string; workers: number; locks: Locks } | undefined> {
+): Promise<StoreFacts | undefined> {
   const isShared = isPostgres(store.database);
   if (existsSync(store.keyFile)) readKeyFile(store.keyFile);
   if (!isShared && !existsSync(store.database))
@@ -48,11 +56,25 @@ export async function checkStore(
       );
     return {
       id: trail.id,
+      location: store,
       workers: await liveWorkers(trail.database),
       locks: (await trail.queries.get<Locks>(LOCKS)) ?? {},
     };
   } finally {
     await trail.close();
+  }
+}
+
+export async function unknownRuns(store: TrailLocation, ids: string[]): Promise<string[]> {
+  const { sql } = await openDatabase(store.database);
+  try {
+    const unknown = new Set(ids);
+    for (const some of slices(ids))
+      for (const { id } of await sql.selectFrom('runs').select('id').where('id', 'in', some).execute())
+        unknown.delete(id);
+    return [...unknown];
+  } finally {
+    await sql.destroy();
   }
 }
 
