@@ -8,6 +8,7 @@ import type {
   Attempt,
   Conclusion,
   Done,
+  Echo,
   EndStatus,
   ModelRequest,
   Output,
@@ -41,7 +42,7 @@ import { undoOutput } from './undo.js';
 export interface Activities {
   callModel(request: Attempt & ModelRequest): Promise<Verdict<Reply>>;
   callTool(request: Attempt & ToolRequest): Promise<Verdict<Done>>;
-  call(request: Attempt & { request: Request }): Promise<Verdict<Answer & { quick: boolean }>>;
+  call(request: Attempt & Echo & { request: Request }): Promise<Verdict<Answer & { quick: boolean }> & Echo>;
   callUndo(request: Attempt & { index: number }): Promise<Verdict<Done & { isLast: boolean }>>;
   readStart(request: RunStart): Promise<Verdict<RunInfo & { input: unknown }>>;
   receiveMessage(request: RunStart & Output & { index: number; withText?: boolean }): Promise<Verdict<Received | null>>;
@@ -76,11 +77,12 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
         if (transaction.runs.has(request.runId)) await work(transaction.run(request.runId), request, transaction);
       }),
     );
+  const byValue = attested((run, request: Attempt & { request: Request }) => calls.byValue(run, request, abandoned()));
 
   return {
     callModel: attested((run, request) => calls.model(run, request, abandoned())),
     callTool: attested((run, request) => calls.tool(run, request, abandoned())),
-    call: attested((run, request) => calls.byValue(run, request, abandoned())),
+    call: async (request) => ({ ...(await byValue(request)), echo: request.echo }),
     callUndo: attested((run, request) => calls.undo(run, request, abandoned())),
     readStart: attested(async ({ state }, { at }) => ({ kind: 'done', value: await readStart(trail, state), at })),
     receiveMessage: attested(({ state }, request) => receive(trail, state, request)),

@@ -62,6 +62,17 @@ export type Request =
   | { kind: 'model'; input: unknown; instructions?: string; schema?: Record<string, unknown> }
   | { kind: 'approval'; summary: string; details?: unknown; rule: object };
 
+/**
+ * A hash of a `Request`, which each verdict on it gives back. Temporal replays results by their order alone, so
+ * after a change of code it would hand one step the answer of another.
+ */
+export interface Echo {
+  echo: string;
+}
+
+export const changedStep = (step: string): string =>
+  `The workflow no longer makes the request that it made at step ${step}. Keep the old code for runs that are open, behind \`patched\`.`;
+
 /** How a `Request` ended. */
 export interface Answer extends Done {
   result?: unknown;

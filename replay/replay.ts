@@ -1,4 +1,3 @@
-import type { PayloadCodec } from '@temporalio/common';
 import type { ReplayWorkerOptions, Worker } from '@temporalio/worker';
 import { Transcripts } from '../activities/channels/model/transcript.js';
 import { learnEnvironment } from '../activities/gate/scrub.js';
@@ -6,10 +5,10 @@ import type { Agent } from '../core/definitions/agent.js';
 import { allAgents, type Config } from '../core/definitions/config.js';
 import { isLedgerunError, messageOf } from '../core/errors.js';
 import { type History, historyIn } from '../trail/export/history.js';
-import { runOfPayload } from '../trail/payloads.js';
 import { Comparison, Difference } from './compare.js';
+import { type Heard, listener } from './listener.js';
 import type { Recording } from './recording.js';
-import { type Asking, compareAskings, redrive } from './redrive.js';
+import { compareAskings, redrive } from './redrive.js';
 
 export interface Replayed {
   runId: string;
@@ -40,10 +39,8 @@ export interface ReplayOptions {
   workerClass: typeof Worker;
 }
 
-interface Job extends Subject {
+interface Job extends Heard {
   histories: History[];
-  askings: Asking[];
-  failure?: string;
   left: number;
 }
 
@@ -99,32 +96,6 @@ function jobsOf({ runId, recording, histories: given }: Subject): Job[] {
           );
     return { runId: id, recording: one, histories: archives.map(historyIn), askings: [], left: archives.length };
   });
-}
-
-/** A codec sees all that a replayed workflow would send, which the replayer itself does not give out. */
-function listener(jobs: Map<string, Job>): PayloadCodec {
-  return {
-    async encode(payloads, context) {
-      const job = jobs.get(context && 'workflowId' in context ? (context.workflowId ?? '') : '');
-      for (const { data, metadata } of job?.recording?.state.start.data.workflow ? payloads : []) {
-        const value =
-          Buffer.from(metadata?.encoding ?? []).toString() === 'json/plain' &&
-          JSON.parse(Buffer.from(data ?? []).toString());
-        if (value?.runId === job?.runId) job?.askings.push(value);
-      }
-      return payloads;
-    },
-    async decode(payloads) {
-      const decoded = payloads.map(async (payload) => {
-        const runId = runOfPayload(payload);
-        if (runId === undefined) return payload;
-        const decode = (jobs.get(runId) ?? [...jobs.values()].at(-1))?.recording?.decode;
-        if (!decode) throw new Error(`Its payloads are encrypted. Name the store of ${runId} with --data.`);
-        return (await decode([payload]))[0] as typeof payload;
-      });
-      return Promise.all(decoded);
-    },
-  };
 }
 
 async function judge(

@@ -1,11 +1,11 @@
 import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
 import type { ApprovalRule } from '../core/definitions/approval.js';
 import type { AnyTool, RunInfo } from '../core/definitions/tool.js';
-import type { AgentStart, Answer, Request } from '../core/protocol.js';
+import type { AgentStart, Answer, Echo, Request } from '../core/protocol.js';
 import type { RunInput } from '../core/schemas/messages.js';
 import type { Steps } from './agent-loop.js';
 import type { Session } from './session.js';
-import { type Counts, Tally } from './tally.js';
+import { type Counts, hashOf, Tally } from './tally.js';
 
 export interface WorkflowInput<State = unknown> extends AgentStart {
   /** What the execution before handed on. */
@@ -111,7 +111,7 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
   /** Starts a sub-agent, to be joined later. One that is still running when the run ends is revoked. */
   startAgent(name: string, task: string, { trusted }: { trusted?: boolean } = {}): Promise<Started> {
     const started = this.plan({ kind: 'agent', name, task, trusted });
-    const starting = this.session.perform('call', started, false, () => ({
+    const starting = this.session.perform('call', callOf(started), false, () => ({
       operationId: '',
       succeeded: true,
       quick: false,
@@ -163,12 +163,13 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
   }
 
   private plan(request: Request): Started {
-    return { ...this.tally.next(JSON.stringify(request)), request };
+    return { ...this.tally.next(request), request };
   }
 
-  private ask<T>({ step, occurrence, request }: Started, read: (answer: Answer) => T): Promise<T> {
+  private ask<T>(started: Started, read: (answer: Answer) => T): Promise<T> {
+    const { request } = started;
     const name = request.kind === 'tool' ? request.name : '';
-    const asking = this.session.perform('call', { step, occurrence, request }, this.quick.has(name)).then((answer) => {
+    const asking = this.session.perform('call', callOf(started), this.quick.has(name)).then((answer) => {
       this.quick[answer.quick ? 'add' : 'delete'](name);
       return read(answer);
     });
@@ -179,6 +180,10 @@ export class Run<Tools extends AnyTool = AnyTool, State = unknown> {
 /** Throws here, in the user's own code, what would otherwise fail a workflow task for ever. */
 export function asJson(value: unknown): unknown {
   return value === undefined ? undefined : JSON.parse(JSON.stringify(value));
+}
+
+function callOf({ step, occurrence, request }: Started): Started & Echo {
+  return { step, occurrence, request, echo: hashOf(request) };
 }
 
 function resultOf<T>(answer: Answer): T {

@@ -8,7 +8,16 @@ import {
 } from '@temporalio/workflow';
 import { drive } from '../core/driver.js';
 import { limits } from '../core/limits.js';
-import type { Position, Progress, RunStart, Verdict, Wake } from '../core/protocol.js';
+import {
+  type Attempt,
+  changedStep,
+  type Echo,
+  type Position,
+  type Progress,
+  type RunStart,
+  type Verdict,
+  type Wake,
+} from '../core/protocol.js';
 import { type ActivityName, dispatch, ensureChild, type InputOf, type ResultOf } from './dispatch.js';
 import { sanitize, Wakes } from './wakes.js';
 
@@ -102,10 +111,13 @@ export class Session {
     this.holds--;
   }
 
-  private async attempt(name: Driven, input: object, local: boolean): Promise<Verdict<unknown>> {
+  private async attempt(name: Driven, input: Partial<Attempt & Echo>, local: boolean): Promise<Verdict<unknown>> {
     this.attempts++;
     try {
       const verdict = await dispatch(name, { runId: this.runId, at: this.at, ...input } as InputOf<Driven>, local);
+      // The replay of a masked export takes it out.
+      const { echo = input.echo } = verdict as Partial<Echo>;
+      if (echo !== input.echo) await failTask(changedStep(input.step as string));
       if (verdict.at.seq > this.at.seq) this.at = verdict.at;
       if (verdict.kind === 'wait' && verdict.child && !this.children.has(verdict.on)) {
         this.children.add(verdict.on);
@@ -135,4 +147,10 @@ export class Session {
     this.holds++;
     void this.chore('revokeRun', { via }).then(() => this.holds--);
   }
+}
+
+/** As Temporal does for changed code: nothing is sent, the workflow's own code cannot catch it, and a deploy can mend it. */
+function failTask(message: string): Promise<never> {
+  void Promise.reject(new Error(message));
+  return new Promise(() => {});
 }

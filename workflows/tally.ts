@@ -1,3 +1,5 @@
+import type { Request } from '../core/protocol.js';
+
 /** What a workflow has asked for so far. It is carried across a continue-as-new. */
 export interface Counts {
   steps: number;
@@ -13,8 +15,8 @@ export class Tally {
     this.counts = { ...counts, requests: { ...counts.requests } };
   }
 
-  next(request: string): { step: string; occurrence: number } {
-    const key = hash(request);
+  next(request: Request): { step: string; occurrence: number } {
+    const key = hashOf(request);
     const occurrence = (this.counts.requests[key] ?? 0) + 1;
     this.counts.requests[key] = occurrence;
     return { step: String(++this.counts.steps), occurrence };
@@ -26,7 +28,8 @@ export class Tally {
 }
 
 /** Two lanes of FNV-1a: the sandbox has no crypto. A collision only skips a number, since the gate sees all of a request. */
-function hash(text: string): string {
+export function hashOf(request: Request): string {
+  const text = JSON.stringify(request);
   let [a, b] = [0x811c9dc5, text.length];
   for (let index = 0; index < text.length; index++) {
     a = Math.imul(a ^ text.charCodeAt(index), 0x01000193);

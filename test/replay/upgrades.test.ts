@@ -10,8 +10,8 @@ import { verifyStore } from '../../trail/verify.js';
 import { config } from '../fixtures/agents.js';
 import { call, tool } from '../support/evidence.js';
 import { archived, exported, verified } from '../support/exports.js';
-import { root } from '../support/processes.js';
-import { agent, test } from '../support/runtime.js';
+import { ledgerun, root } from '../support/processes.js';
+import { agent, temporalAddress, test } from '../support/runtime.js';
 import { openTrail } from '../support/trail.js';
 
 const fixtures = join(root, 'test/fixtures');
@@ -72,4 +72,58 @@ test('runs that wait for approval go on under a new prompt and a patched workflo
   await expect(assertReplays(deploy('careless', "await run.tool('check', {});", 'New.'), [file])).rejects.toThrow(
     /step 1: The workflow asks for something else/,
   );
+  // To the gate this is the same call, and a run in flight would still stop at it.
+  await expect(assertReplays(deploy('subtle', "return run.tool('pay');", 'New.'), [file])).rejects.toThrow(
+    /no longer makes the request that it made at step 1/,
+  );
 });
+
+test.concurrent.for([
+  ['drops its steps', ''],
+  ['puts a step first', "await run.tool('check', { n: 0 }); await run.tool('check', { n: 1 });"],
+  ["changes a step's arguments", "await run.tool('check', { n: 1 }); await run.tool('check', { n: 9 });"],
+])(
+  "a deploy that %s gives no step another's answer, and the old code goes on",
+  async ([, changed], { start, folder, expect }) => {
+    const sent = [];
+    const tools = [
+      tool('pay', () => sent.push('pay'), { effect: 'irreversible' }),
+      tool('check', ({ n }) => sent.push(n)),
+    ];
+    const deploy = (name, before) => {
+      const workflows = join(folder, `${name}.ts`);
+      writeFileSync(
+        workflows,
+        `import { defineWorkflow } from 'ledgerun/workflow';
+       export const own = defineWorkflow(async (run) => {
+         try {
+           ${before}
+           if (!(await run.approve({ summary: 'Pay?' })).approved) return 'Declined.';
+         } catch {}
+         return run.tool('pay', {});
+       });`,
+      );
+      return { agents: [defineAgent({ name: 'own', workflow: 'own', tools })], workflows };
+    };
+    const begin = (name, before) => {
+      const { agents, workflows } = deploy(name, before);
+      return start(agents, { config: { workflows } });
+    };
+    // The second is a local activity, since the first was quick.
+    const original = "await run.tool('check', { n: 1 }); await run.tool('check', { n: 2 });";
+    const old = await begin('old', original);
+    const { id } = await old.run('own', 'Go.');
+    await old.stop();
+
+    const careless = await begin('careless', changed);
+    await careless.client.approvals.deny((await careless.pending(id))[0].id);
+    const handle = careless.temporal.client.workflow.getHandle(id);
+    await expect.poll(async () => (await handle.describe()).raw.pendingWorkflowTask?.attempt).toBeGreaterThan(2);
+    const { stdout } = await ledgerun(['doctor', '--data', folder], { env: { TEMPORAL_ADDRESS: temporalAddress } });
+    expect(stdout).toMatch(new RegExp(`code keeps failing.*${id}`));
+    await careless.stop();
+
+    expect(await (await begin('again', original)).ended(id)).toMatchObject({ output: 'Declined.' });
+    expect(sent).toEqual([1, 2]);
+  },
+);

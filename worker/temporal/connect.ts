@@ -45,6 +45,11 @@ function explain(error: unknown, { address, namespace = 'default', tls }: Tempor
 export function installRuntime(log: Log): void {
   const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
     const fields = { source: 'temporal', runId: meta?.workflowId, error: meta?.error && messageOf(meta.error) };
+    if (message === 'Failing workflow task')
+      return log.warn(
+        fields,
+        'A workflow task failed, and is tried again. If that goes on, `ledgerun doctor` names the run.',
+      );
     // We log our activities' failures ourselves, and the native side warns of much that it then handles.
     const routine = message === 'Activity failed' || (level === 'WARN' && meta?.sdkComponent === 'core');
     log[routine ? 'debug' : level === 'WARN' ? 'warn' : 'error'](fields, message);
