@@ -23,6 +23,7 @@ export interface Service {
   privatePaths: { hidden: string[]; readOnly: string[] };
   /** Aborts when this process begins to stop. */
   closing: AbortSignal;
+  hasLease(): boolean;
 }
 
 /** What every use case is given: the store, the agents, and who asks. */

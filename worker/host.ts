@@ -78,6 +78,7 @@ export async function startHost(
     access: new AccessLog(trail.journal),
     rate: new RateLimit(options.config.requestsPerMinute),
     closing: closing.signal,
+    hasLease: () => opened.lease.isHeld(),
   };
   const asks = listener && new Asks(stage, opened.gate);
   if (asks) listener.serve(createApp(service, asks, options.codes ?? new SignInCodes(), RUNTIME_VERSION, log));

@@ -1,14 +1,16 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { defineAgent } from 'ledgerun';
 import { scriptedModel } from 'ledgerun/testing';
 import { expect } from 'vitest';
 import { signerOf } from '../../trail/seal/notes.js';
+import { Trail } from '../../trail/trail.js';
 import { call, tool } from '../support/evidence.js';
 import { archived, exported, verified } from '../support/exports.js';
 import { ledgerun } from '../support/processes.js';
 import { agent, onBothStores, test } from '../support/runtime.js';
+import { startRun } from '../support/trail.js';
 
 const helper = defineAgent({ name: 'helper', model: scriptedModel(['Helped.']) });
 const pay = tool('pay', () => 'Paid.', { effect: 'irreversible', approval: 'call' });
@@ -104,4 +106,29 @@ test('keys rotate under a parked call, and an export from before verifies with t
   ]);
   expect([old.code, later.code, keyless.code]).toEqual([0, 0, 1]);
   expect(keyless.stdout).not.toMatch(/^Verified/);
+});
+
+test('a process whose key file is from before a rotation says so, and calls no run damaged', async ({
+  start,
+  folder,
+  defer,
+}) => {
+  const runtime = await start(agent([], ['Hello.']));
+  const { id } = await runtime.run('agent', 'Go.');
+  const [own, newer] = ['keys.json', 'newer.json'].map((name) => join(folder, name));
+  copyFileSync(own, newer);
+  expect((await ledgerun(['keys', 'rotate', '--data', folder], { env: { LEDGERUN_KEY_FILE: newer } })).code).toBe(0);
+  const elsewhere = await Trail.open({ database: join(folder, 'ledgerun.db'), keyFile: newer });
+  defer(() => elsewhere.close());
+  const later = await startRun(elsewhere);
+  const readiness = async () => (await fetch(`${runtime.url}/readyz`)).text();
+  expect(await readiness()).toMatch(/key file is out of date/);
+  await expect(runtime.trail.log.seal()).rejects.toThrow(/Copy the newest one here/);
+  await expect(runtime.client.runs.get(later)).rejects.toThrow(/If the keys were rotated/);
+
+  copyFileSync(newer, own);
+  await expect.poll(readiness).toBe('ok');
+  await runtime.trail.log.seal();
+  expect(await runtime.client.verify({ run: id })).toMatchObject({ ok: true });
+  expect(await runtime.client.status()).toMatchObject({ damagedRuns: 0 });
 });

@@ -11,8 +11,9 @@ export class BrokenChain extends LedgerunError {
     readonly runId: string,
     readonly seq: number,
     readonly problem: string,
+    fix = 'Run `ledgerun verify`, and restore from a backup.',
   ) {
-    super('tampered', `Event ${seq} of ${runId} ${problem}. Run \`ledgerun verify\`, and restore from a backup.`);
+    super('tampered', `Event ${seq} of ${runId} ${problem}. ${fix}`);
   }
 }
 
@@ -32,7 +33,12 @@ export function openEvent(keyring: Keyring, row: EventRow, seq: number, prev?: s
   const broken = (problem: string): BrokenChain => new BrokenChain(row.run_id, seq, problem);
   if (row.seq !== seq) throw broken('is missing');
   if (sha256(row.body) !== row.hash) throw broken('was changed: it does not match its hash');
-  if (!keyring.hasMac('event', row.hash, row.mac)) throw broken('was not written with this key: its MAC is wrong');
+  if (!keyring.hasMac('event', row.hash, row.mac)) {
+    const fix = keyring.hasKeyOf(row.mac)
+      ? undefined
+      : 'If the keys were rotated, copy the newest key file here. Else run `ledgerun verify`.';
+    throw new BrokenChain(row.run_id, seq, 'was not written with this key: its MAC is wrong', fix);
+  }
   const event = JSON.parse(row.body) as JournalEvent;
   if (event.runId !== row.run_id || event.seq !== seq) throw broken('was moved here from another place');
   if (prev !== undefined && event.prev !== prev) throw broken('does not follow the event before it');

@@ -57,6 +57,16 @@ export function openKeyring(database: Database, path: string): Promise<{ keyring
   });
 }
 
+/** To a process whose key file is from before a rotation, sound events look forged. It must not say so on record. */
+export async function requireCurrentKeys(sql: Sql, keyring: Keyring): Promise<void> {
+  const { id, mac } = JSON.parse((await readMeta(sql, 'store')) as string) as { id: string; mac: string };
+  if (!keyring.hasMac('store', id, mac))
+    throw new LedgerunError(
+      'setup',
+      "The key file is from before the store's last rotation. Copy the newest one here.",
+    );
+}
+
 export async function proveKeys(sql: Sql, keyring: Keyring, id: string): Promise<void> {
   await writeMeta(sql, 'store', JSON.stringify({ id, mac: keyring.mac('store', id) }));
 }

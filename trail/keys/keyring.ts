@@ -23,6 +23,8 @@ export type KeyRow = Tables['keys'];
 
 const RELOAD_MS = 100;
 
+const keyIdOf = (mac: string): string => mac.slice(0, mac.indexOf(':'));
+
 /** The master keys, which live outside the database. The last one makes MACs and wraps; all of them check and open. */
 export class Keyring {
   currentId = '';
@@ -61,8 +63,11 @@ export class Keyring {
   }
 
   hasMac(purpose: string, text: string, mac: string): boolean {
-    const keyId = mac.slice(0, mac.indexOf(':'));
-    return this.has(keyId) && equalSecrets(this.mac(purpose, text, keyId), mac);
+    return this.hasKeyOf(mac) && equalSecrets(this.mac(purpose, text, keyIdOf(mac)), mac);
+  }
+
+  hasKeyOf(mac: string): boolean {
+    return this.has(keyIdOf(mac));
   }
 
   createKey(owner: string, purpose: string): { key: DataKey; row: KeyRow } {
@@ -102,7 +107,7 @@ export class Keyring {
 
   private key(id: string) {
     const key = this.has(id) && this.keys.get(id);
-    if (!key) throw new Error(`The key file has no key ${id}.`);
+    if (!key) throw new Error(`The key file has no key ${id}. If the keys were rotated, copy the newest file here.`);
     return key;
   }
 }

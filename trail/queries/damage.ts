@@ -1,11 +1,14 @@
 import { sql as raw } from 'kysely';
+import { requireCurrentKeys } from '../keys/key-file.js';
+import type { Keyring } from '../keys/keyring.js';
 import type { Sql } from '../store/database.js';
 import { addMeta } from '../store/meta.js';
 
 const PREFIX = 'damaged:';
 
 /** A chain that the sealer or a reader of the log had to pass over. Every figure lacks it from then on, and must say so. */
-export async function noteDamage(sql: Sql, runId: string): Promise<void> {
+export async function noteDamage(sql: Sql, keyring: Keyring, runId: string): Promise<void> {
+  await requireCurrentKeys(sql, keyring);
   await addMeta(sql, PREFIX + runId, runId);
 }
 

@@ -43,7 +43,7 @@ export async function readTail<T>(
     } catch (error) {
       // A damaged run must not hold up the others. `verify` names it.
       if (!(error instanceof BrokenChain)) throw error;
-      await noteDamage(database.sql, id);
+      await noteDamage(database.sql, keyring, id);
     }
     left -= taken;
     to = taken > 0 && after + taken < seq ? { place, seq: after + taken } : { place: place + 1, seq: 0 };

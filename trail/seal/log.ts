@@ -102,7 +102,7 @@ export class MerkleLog {
       const each = some.map(() => '(run_id = ? and seq <= ?)').join(' or ');
       await connection.execute(`delete from unsealed where ${each}`, some.flat());
     }
-    for (const { runId } of broken) await noteDamage(sql, runId);
+    for (const { runId } of broken) await noteDamage(sql, this.keyring, runId);
     await insert(connection, 'leaves', leaves);
     await insert(connection, 'nodes', nodes);
     await writeMeta(
