@@ -1,5 +1,7 @@
 import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createClient } from 'ledgerun/client';
+import { startEmbeddedTemporal } from '../../worker/temporal/embedded.js';
 import { query } from '../chaos/journal-faults.js';
 import { startMcpServer } from '../support/mcp-server.js';
 import { ledgerun, root } from '../support/processes.js';
@@ -83,6 +85,27 @@ test('doctor tries MCP servers and the issuer, and uses no locked credential', a
   server.requests.length = 0;
   expect((await doctor(folder, env)).said).toMatch(/^ok mcp remote: It was not tried/m);
   expect(JSON.stringify(server.requests)).not.toContain('marker-token');
+});
+
+test('doctor names the runs that a change of config, task queue or Temporal has stranded', async ({
+  folder,
+  defer,
+  expect,
+}) => {
+  const env = { TEMPORAL_ADDRESS: temporalAddress };
+  const { begin, json } = await project({ folder, defer }, env);
+  const dev = await begin('dev', '--port', '0');
+  const { id } = await json('run', 'notes', 'Buy milk', '--detach');
+  await createClient(dev).runs.wait(id);
+  expect(await doctor(folder, env)).toMatchObject({ code: 0 });
+  writeFileSync(join(folder, 'other.ts'), "export default { agents: [{ name: 'other', external: true }] };");
+  const { said } = await doctor(folder, { ...env, LEDGERUN_TASK_QUEUE: 'other' }, '--config', 'other.ts');
+  expect(said).toMatch(new RegExp(`no agent notes.*${id}\\n.*on the task queue "ledgerun-.*${id}`));
+  const empty = await startEmbeddedTemporal(join(folder, 'empty'));
+  defer(empty.stop);
+  expect((await doctor(folder, { TEMPORAL_ADDRESS: empty.address })).said).toMatch(
+    new RegExp(`has no workflow.*${id}`),
+  );
 });
 
 onBothStores('doctor', (database) => {

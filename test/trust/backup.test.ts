@@ -93,7 +93,7 @@ test('a store that is restored while Temporal keeps its state shows what it has 
   await expect.poll(async () => (await second.client.runs.get(id)).pause).toMatch(/lacks events/);
   await expect
     .poll(async () => (await cli('doctor')).stdout)
-    .toMatch(new RegExp(`lacks the run of 1 open.*${later.id}`));
+    .toMatch(new RegExp(`1 run cannot go on. The store lacks it.*${later.id}`));
   const paused = () => deliveries(id, 'breaker');
   await expect.poll(paused).toHaveLength(2);
   expect(paused().map(({ headers }) => headers['webhook-id'])).not.toContain(ended);

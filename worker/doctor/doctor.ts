@@ -31,7 +31,7 @@ export async function diagnose(configFile: string, folder: string): Promise<Diag
       `The only keys to this database are in ${location.keyFile}. Keep the file where it lasts, and set LEDGERUN_KEY_FILE to it.`,
     );
   await found.attempt('temporal', () =>
-    process.env.TEMPORAL_ADDRESS ? checkTemporal(found, taskQueue, store) : checkEmbeddedTemporal(found),
+    process.env.TEMPORAL_ADDRESS ? checkTemporal(found, taskQueue, store, config) : checkEmbeddedTemporal(found),
   );
   if (isShared && !process.env.TEMPORAL_ADDRESS)
     found.add(

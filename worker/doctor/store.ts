@@ -1,17 +1,21 @@
-import { existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, statfsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import type { Config } from '../../core/definitions/config.js';
-import { count, formatMs } from '../../core/text/format.js';
+import { messageOf } from '../../core/errors.js';
+import { count, formatMb, formatMs } from '../../core/text/format.js';
 import { LOCKS, type Locks } from '../../trail/acts/locks.js';
 import { liveWorkers } from '../../trail/coordination/lease.js';
 import { readKeyFile } from '../../trail/keys/key-file.js';
 import { allDamagedRuns } from '../../trail/queries/damage.js';
-import { type Database, isPostgres, openDatabase, slices } from '../../trail/store/database.js';
+import { type Database, isPostgres, openDatabase } from '../../trail/store/database.js';
 import { STORE_VERSION, versionOfStore } from '../../trail/store/migrations.js';
 import { cannotOpen, Trail, type TrailLocation } from '../../trail/trail.js';
 import type { Diagnoses } from './diagnoses.js';
 
 const MAX_SKEW_MS = 2000;
 const STUCK_TRIES = 3;
+/** SQLite's log alone grows to half of this. */
+const LEAST_FREE_BYTES = 64 * 2 ** 20;
 
 export interface StoreFacts {
   id: string;
@@ -31,6 +35,7 @@ export async function checkStore(
   if (existsSync(store.keyFile)) readKeyFile(store.keyFile);
   if (!isShared && !existsSync(store.database))
     return void found.add('ok', 'store', `The first start makes ${store.database}`);
+  if (!isShared) checkDisk(found, dirname(store.database));
   const database = await openDatabase(store.database).catch((error: unknown) =>
     Promise.reject(cannotOpen(store.database, error)),
   );
@@ -65,16 +70,13 @@ export async function checkStore(
   }
 }
 
-export async function unknownRuns(store: TrailLocation, ids: string[]): Promise<string[]> {
-  const { sql } = await openDatabase(store.database);
+function checkDisk(found: Diagnoses, folder: string): void {
   try {
-    const unknown = new Set(ids);
-    for (const some of slices(ids))
-      for (const { id } of await sql.selectFrom('runs').select('id').where('id', 'in', some).execute())
-        unknown.delete(id);
-    return [...unknown];
-  } finally {
-    await sql.destroy();
+    accessSync(folder, constants.W_OK);
+    const { bavail, bsize } = statfsSync(folder);
+    if (bavail * bsize < LEAST_FREE_BYTES) throw new Error(`It has ${formatMb(bavail * bsize)} free`);
+  } catch (error) {
+    found.add('problem', 'disk', `${folder} needs room, and the right to write there. ${messageOf(error)}.`);
   }
 }
 

@@ -1,16 +1,15 @@
-import type { Client } from '@temporalio/client';
 import proto from '@temporalio/proto';
-import { isRunId } from '../../core/protocol.js';
+import type { Config } from '../../core/definitions/config.js';
 import { count } from '../../core/text/format.js';
 import { createLog } from '../log.js';
 import { installedTemporalCli } from '../temporal/cli.js';
 import { connect } from '../temporal/connect.js';
 import { temporalFromEnv } from '../temporal/settings.js';
 import type { Diagnoses } from './diagnoses.js';
-import { type StoreFacts, unknownRuns } from './store.js';
+import { checkRuns } from './runs.js';
+import type { StoreFacts } from './store.js';
 
 const { TASK_QUEUE_TYPE_WORKFLOW } = proto.temporal.api.enums.v1.TaskQueueType;
-const NAMED_ORPHANS = 100;
 
 export function checkEmbeddedTemporal(found: Diagnoses): void {
   // `dev` reads these settings also if it has no use for them.
@@ -29,6 +28,7 @@ export async function checkTemporal(
   found: Diagnoses,
   taskQueue: string | undefined,
   store: StoreFacts | undefined,
+  config: Config | undefined,
 ): Promise<void> {
   const workers = store?.workers ?? 0;
   const settings = temporalFromEnv();
@@ -54,22 +54,8 @@ export async function checkTemporal(
         'workers',
         `The store has ${count(workers, 'worker')}, and none polls the task queue "${taskQueue}" here. Give all processes the same TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and LEDGERUN_TASK_QUEUE.`,
       );
-    if (store) await checkOrphans(found, client, taskQueue, store);
+    if (store) await checkRuns(found, { store: store.location, config, client, taskQueue });
   } finally {
     await connection.close();
   }
-}
-
-/** Workflows whose runs a restore has taken away. They send nothing, and wait for ever. */
-async function checkOrphans(found: Diagnoses, client: Client, taskQueue: string, store: StoreFacts): Promise<void> {
-  const query = `TaskQueue = ${JSON.stringify(taskQueue)} AND ExecutionStatus = "Running"`;
-  const ids: string[] = [];
-  for await (const { workflowId } of client.workflow.list({ query })) if (isRunId(workflowId)) ids.push(workflowId);
-  const orphans = await unknownRuns(store.location, ids);
-  if (orphans.length > 0)
-    found.add(
-      'problem',
-      'runs',
-      `The store lacks the run of ${count(orphans.length, 'open workflow')}, as after a restore. Check the vendors for what each did, and terminate it in Temporal: ${orphans.slice(0, NAMED_ORPHANS).join(' ')}`,
-    );
 }
