@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { ApprovalView, Client } from '../client/index.js';
 import { isLedgerunError } from '../core/errors.js';
-import type { Common } from './options.js';
+import { type Common, dataArgument } from './options.js';
 import { approvalCard } from './output/approval.js';
 import { note } from './output/text.js';
 
@@ -16,7 +16,8 @@ export async function ask(client: Client, id: string, options: Common): Promise<
     await promptUntilDecided(client, approval);
     if ((await client.approvals.get(id)).status !== 'pending') return;
   }
-  note(`Waiting for: ledgerun approve ${id}   or: ledgerun deny ${id}`);
+  const target = id + dataArgument(options);
+  note(`Waiting for: ledgerun approve ${target}   or: ledgerun deny ${target}`);
 }
 
 async function promptUntilDecided(client: Client, approval: ApprovalView): Promise<void> {

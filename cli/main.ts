@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { isLedgerunError } from '../core/errors.js';
+import { isLedgerunError, messageOf } from '../core/errors.js';
 import { addApproverCommands } from './commands/approver.js';
 import { addAuditorCommands } from './commands/auditor.js';
 import { addEngineerCommands } from './commands/engineer.js';
@@ -44,6 +44,13 @@ try {
   } else if (isLedgerunError(error)) {
     process.stderr.write(`${safeLines(error.message)}\n`);
     process.exitCode = error.code === 'invalid' ? WRONG_USAGE : FAILED;
+  } else if (
+    /^(ENOSPC|EDQUOT|EROFS|EACCES|SQLITE_(FULL|READONLY|IOERR))/.test((error as NodeJS.ErrnoException)?.code ?? '')
+  ) {
+    process.stderr.write(
+      `${safeLines(messageOf(error))}. Check that the disk has room, and that this user may write there.\n`,
+    );
+    process.exitCode = FAILED;
   } else {
     throw error;
   }

@@ -56,6 +56,12 @@ export function urlOf(options: Common): string {
   return (options.data === undefined && process.env.LEDGERUN_URL) || serverOf(options).url;
 }
 
+/** For a command that is printed to be pasted. */
+export function dataArgument({ data }: Common): string {
+  if (data === undefined) return '';
+  return ` --data ${/^[\w./-]+$/.test(data) ? data : `'${data.replaceAll("'", "'\\''")}'`}`;
+}
+
 /** The server at LEDGERUN_URL, or else the `dev` that holds the data folder. */
 export function serverOf(options: Common): ClientOptions {
   const { LEDGERUN_URL: url, LEDGERUN_TOKEN: token } = process.env;

@@ -25,7 +25,7 @@ interface Subject {
 const CHANGED: CallResult = {
   ending: 'not-executed',
   category: 'target_changed',
-  message: 'The target has changed since the call was approved.',
+  message: 'The target is not as the approver saw it.',
 };
 const turns = new Map<string, Promise<unknown>>();
 

@@ -9,7 +9,7 @@ import { keepHeapSmall } from '../../worker/heap.js';
 import { createLog } from '../../worker/log.js';
 import type { Runtime, RuntimeOptions } from '../../worker/runtime.js';
 import { temporalFromEnv } from '../../worker/temporal/settings.js';
-import { type Common, dataFolder } from '../options.js';
+import { type Common, dataArgument, dataFolder } from '../options.js';
 import { fields, note, paint, print } from '../output/text.js';
 
 export interface ProcessOptions extends Common {
@@ -26,7 +26,6 @@ export async function dev(options: ProcessOptions): Promise<void> {
   const runtime = await startDev({ ...shared, temporal, folder, port: options.port });
   const { url, token, temporalAddress } = runtime;
   const agents = shared.config.agents.map(({ name }) => name);
-  const data = options.data === undefined ? '' : ` --data ${options.data}`;
   await untilStopped(runtime, shared.log, () =>
     print(options, { url, token }, () => {
       const facts = fields({
@@ -36,7 +35,7 @@ export async function dev(options: ProcessOptions): Promise<void> {
         temporal: temporalAddress,
         agents: agents.join(', '),
       });
-      return `${paint('green', 'ledgerun is ready.')}\n${facts}\n\nIn another terminal: npx ledgerun run ${agents[0]} "…"${data}`;
+      return `${paint('green', 'ledgerun is ready.')}\n${facts}\n\nIn another terminal: npx ledgerun run ${agents[0]} "…"${dataArgument(options)}`;
     }),
   );
 }

@@ -18,7 +18,7 @@ export type Held = Approval & Pick<RunState, 'start'> & { rootId: string; doubts
 const ASKED_AGAIN = {
   changed: 'The tool, its account or its rule changed after',
   duplicate: 'The same write has been made since',
-  target: 'The target changed after',
+  target: 'The target changed, or an edit named another, after',
   edited: 'An approver edited the arguments of',
 };
 

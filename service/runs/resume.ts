@@ -80,6 +80,6 @@ async function requireRoom(
     owner === TENANT ? 'in `tenantBudget` (--tenant)' : owner === state.id ? 'in `budget`' : `when you resume ${owner}`;
   throw new LedgerunError(
     'conflict',
-    `${describeShortfall(lacking, state.id)} Give a higher "${lacking.limit}" limit ${fix}.`,
+    `Nothing was changed, since the run would pause again at once: ${describeShortfall(lacking, state.id)} Give a higher "${lacking.limit}" limit ${fix}.`,
   );
 }

@@ -101,6 +101,7 @@ test('a fork and an evaluation try other code, and reach no vendor', async () =>
     /They part at step 2\.1\.[\s\S]*refund \[simulated\]/,
   );
 
+  const baseline = () => readFileSync(join(cwd, 'base.json'), 'utf8');
   const { file } = await json('', 'eval', 'add', ids.support, '--name', 'Refund <1>');
   expect(readFileSync(join(cwd, file), 'utf8')).not.toContain(IBAN);
   const [down, collector] = await Promise.all([startApi(() => [503, {}]), startApi()]);
@@ -113,9 +114,21 @@ test('a fork and an evaluation try other code, and reach no vendor', async () =>
     code: 0,
     stderr: expect.stringMatching(/\[2\/2\][\s\S]*Cannot export spans.*503/),
   });
+  const saved = baseline();
   expect(
-    await evaluate(collector, '--model', 'generous', '--baseline', 'base.json', '--junit', 'junit.xml'),
+    await evaluate(
+      collector,
+      '--model',
+      'generous',
+      '--baseline',
+      'base.json',
+      '--save-baseline',
+      'base.json',
+      '--junit',
+      'junit.xml',
+    ),
   ).toMatchObject({ code: 1, stdout: expect.stringContaining('1 regression in') });
+  expect(baseline()).toBe(saved);
   expect(collector.requests.at(-1)).toMatchObject({
     headers: { 'x-key': 'a b' },
     body: expect.stringContaining('"evaluate '),

@@ -24,5 +24,8 @@ export async function runSuite(paths: string[], options: EvalOptions): Promise<v
   process.exitCode = Number(!evaluation.ok);
   print(options, evaluation, evaluationReport);
   if (junit) writeFile(junit, junitOf(evaluation));
-  if (saveBaseline) writeFile(saveBaseline, `${JSON.stringify(baselineOf(evaluation), null, 2)}\n`);
+  // Else a second try in CI would pass.
+  if (saveBaseline && baseline && !evaluation.ok)
+    note(`${saveBaseline} was not written. To accept the regression, leave out --baseline.`);
+  else if (saveBaseline) writeFile(saveBaseline, `${JSON.stringify(baselineOf(evaluation), null, 2)}\n`);
 }

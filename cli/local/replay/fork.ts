@@ -25,17 +25,14 @@ export async function forkRun(source: string, options: ForkArguments): Promise<v
   const live = options.live ? 'all' : options.liveReads ? 'reads' : undefined;
   const plan = await planFork(original, { at, result, input, live });
   const config = await configToTry(options, [plan.request.agent]);
-  note(
-    dim(
-      `Forking at step ${at}, in ${labStore(dataFolder(options)).folder}.${live ? ' To decide from elsewhere, give that folder as --data.' : ''}`,
-    ),
-  );
+  const { folder } = labStore(dataFolder(options));
+  note(dim(`Forking at step ${at}, in ${folder}.`));
   const fork = await withLab(config, dataFolder(options), ({ service, url, token }) => {
     const client = createClient({ url, token, tenant: plan.request.tenant });
     const asked = new Set<string>();
     const onApproval = async (run: string): Promise<void> => {
       for (const { id } of (await client.approvals.list({ run, status: 'pending' })).approvals)
-        if (!asked.has(id) && asked.add(id)) await ask(client, id, options);
+        if (!asked.has(id) && asked.add(id)) await ask(client, id, { ...options, data: folder });
     };
     return play(service, { ...plan, onApproval });
   });
