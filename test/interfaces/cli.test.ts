@@ -173,7 +173,7 @@ describe('a bad set-up gets one line with the cause and the fix', () => {
     ],
     ['no config', good, ['dev', '--config', 'none.ts'], {}, /ledgerun init/],
     ['a second init', good, ['init'], {}, /exists, and was left as it is/],
-    ['no server', good, ['runs'], {}, /Start `ledgerun dev`/],
+    ['no server', good, ['runs'], {}, /No `ledgerun dev` is running.*Start it/],
     ['no store', good, ['verify'], {}, /There is no store/],
     [
       'a wrong namespace',
