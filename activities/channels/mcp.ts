@@ -77,7 +77,7 @@ export class McpChannel {
       if (trace.status === 404 || !trace.sent) void connection?.close();
       return {
         ...place(error, trace, context.signal),
-        message: `The MCP server ${this.options.name}: ${connection?.explain(error) ?? messageOf(error)}`,
+        message: `The MCP server ${this.options.name}: ${connection?.explain(error, run.runId) ?? messageOf(error)}`,
       };
     }
   }

@@ -176,12 +176,22 @@ test.concurrent('a tool is new to a run whose first list was empty, too', async 
   expect(await runtime.pending((await runtime.run('agent', 'Go.')).id)).toMatchObject([{ effect: 'irreversible' }]);
 });
 
-test.concurrent('a server that crashes in a call leaves its last words', async ({ start, expect }) => {
-  const command = [process.execPath, `${root}test/support/stdio-server.js`];
-  const runtime = await start(
-    agent(mcpTools({ name: 's', command, tools: { crash: { approval: 'none' } } }), [call('s_crash')]),
-  );
-  const run = await runtime.run('agent', 'Go.');
-  expect(run.waitingFor).toEqual(['settlement']);
-  expect(await wholeTrail(runtime, run.id)).toContain('Out of paper.');
+test.concurrent("a server that crashes in a call leaves its last words, unless it has had another run's calls", async ({
+  start,
+  expect,
+}) => {
+  const command = [process.execPath, `${root}test/support/stdio-server.js`, 'data:,Done.'];
+  const rules = { approval: 'none', repeatable: true };
+  const tools = mcpTools({ name: 's', command, tools: { crash: rules, write: rules } });
+  const runtime = await start(agent(tools, [({ input }) => call(input), report]));
+  const crash = async () => {
+    const { id, waitingFor } = await runtime.run('agent', 's_crash');
+    expect(waitingFor).toEqual(['settlement']);
+    const trail = await wholeTrail(runtime, id);
+    await runtime.client.runs.revoke(id);
+    return trail;
+  };
+  expect(await crash()).toContain('Out of paper.');
+  expect((await runtime.run('agent', 's_write')).output).toContain('Done.');
+  expect(await crash()).not.toContain('Out of paper.');
 });

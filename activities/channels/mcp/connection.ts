@@ -49,6 +49,8 @@ export class Connection {
   private listing: Promise<Tool[]> | undefined;
   private readonly calls = new Set<Promise<unknown>>();
   private process: ServerProcess | undefined;
+  /** The one run that has made calls, or null if several have. */
+  private served: string | null | undefined;
 
   constructor(
     private readonly options: McpOptions,
@@ -88,6 +90,8 @@ export class Connection {
     const { signal, progress: onprogress } = context;
     signal.throwIfAborted();
     if (!client.transport) throw new Error('The connection has closed.');
+    const { runId } = sender.run;
+    this.served = this.served === undefined || this.served === runId ? runId : null;
     trace.sent = !this.options.url;
     const params = {
       name: tool.name,
@@ -110,9 +114,10 @@ export class Connection {
     return result.finally(() => this.calls.delete(result));
   }
 
-  /** A server that has ended may have said why. */
-  explain(error: unknown): string {
-    return scrubText(`${messageOf(error)} ${(this.isClosed && this.process?.lastWords) || ''}`.trim());
+  /** A server that has ended may have said why. Its words are kept from a run if they may quote another's calls. */
+  explain(error: unknown, runId?: string): string {
+    const mayQuote = this.isClosed && (this.served === undefined || this.served === runId);
+    return scrubText(`${messageOf(error)} ${(mayQuote && this.process?.lastWords) || ''}`.trim());
   }
 
   /** Lets the calls that are out finish first. */
