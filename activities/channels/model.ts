@@ -11,6 +11,7 @@ import { type StoredReply, textOf, toolCallsOf } from '../../core/reply.js';
 import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
 import type { Operation } from '../../core/state/run.js';
 import { type Marked, markedIn, marksAny } from '../../core/text/marks.js';
+import { asOutage, Outage } from '../../trail/store/outage.js';
 import { modelVersion, recordedSettings } from '../../trail/versions.js';
 import { briefingOn } from '../evidence/briefing.js';
 import type { Action, Intent } from '../gate/action.js';
@@ -100,6 +101,8 @@ async function prepare(
     };
     return { ...action, ...sending(scene, action, call), setup: json === lastJson ? lastSetup : json, trimmed };
   } catch (error) {
+    // Tasks and an MCP server's tools come from the store, whose outage is no fault of the agent's.
+    if (asOutage(scene.trail.database, error) instanceof Outage) throw error;
     return refuse(
       action,
       'definition',
@@ -113,7 +116,9 @@ async function patiently<T>(hook: () => Promise<T>): Promise<T> {
   for (const delayMs of HOOK_RETRIES_MS) {
     try {
       return await timely(hook());
-    } catch {
+    } catch (error) {
+      // A commit that failed has left its events in the state at hand, so the whole activity must begin anew.
+      if (error instanceof Outage) throw error;
       await setTimeout(delayMs);
     }
   }

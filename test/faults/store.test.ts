@@ -1,7 +1,9 @@
 import { copyFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { sql } from 'kysely';
+import { mcpTools } from 'ledgerun';
 import { launchOf } from '../../trail/acts/start.js';
+import { startMcpServer } from '../support/mcp-server.js';
 import { createDatabase, findPostgres, startPostgres } from '../support/postgres.js';
 import { agent, latch, onBothStores, pay, report, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
@@ -33,6 +35,32 @@ onBothStores('a journal that refuses', (database) => {
     await accept();
     expect((await runtime.ended(id)).status).toBe('completed');
     expect(vendor.requests).toHaveLength(1);
+  });
+
+  test("an MCP server's list of tools: the run waits, and does not fail", async ({ start, expect }) => {
+    const server = await startMcpServer([{ name: 'look' }]);
+    const runtime = await start(agent(mcpTools({ name: 's', url: server.url }), ['Done.']), {
+      databaseUrl: await database(),
+    });
+    const accept = await refuseEvents(runtime, '%"tools.listed"%');
+    const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+    await expect.poll(() => failedDeliveries(runtime, id)).toBeGreaterThan(0);
+    await accept();
+    expect((await runtime.ended(id)).status).toBe('completed');
+    expect(await runtime.events(id, 'tools.listed')).toHaveLength(1);
+  });
+
+  test('a query while a model call is put together: the run waits, and does not fail', async ({ start, expect }) => {
+    const server = await startMcpServer([{ name: 'look' }]);
+    const tools = mcpTools({ name: 's', url: server.url, credential: server.credential() });
+    const runtime = await start(agent(tools, ['Done.']), { databaseUrl: await database() });
+    const { queries, database: store } = runtime.trail;
+    // Whether the server's credential is locked.
+    queries.get = () => store.sql.selectFrom('absent').selectAll().execute();
+    const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+    await expect.poll(() => failedDeliveries(runtime, id)).toBeGreaterThan(0);
+    delete queries.get;
+    expect((await runtime.ended(id)).status).toBe('completed');
   });
 
   test('a result: it is held until it is accepted, and nothing becomes unknown', async ({ start, expect }) => {
