@@ -8,6 +8,7 @@ import { toolIntent } from './tool.js';
 
 // No tool of a user's can have this name.
 const NAME = '(approval)';
+const COVERS = 'This one question. What follows from the answer is up to the code of the workflow';
 const input = z.object({ summary: z.string(), details: z.unknown().optional() });
 
 /** A workflow's own question to a person: a call that does nothing, and needs an approval. */
@@ -23,5 +24,13 @@ export function approvalIntent(scene: Scene, { summary, details, rule }: Request
     summary: (args) => args.summary,
     run: () => true,
   };
-  return toolIntent(scene, { name: NAME, text: JSON.stringify({ summary, details }) }, tool);
+  const { key, prepare } = toolIntent(scene, { name: NAME, text: JSON.stringify({ summary, details }) }, tool);
+  return {
+    key,
+    async prepare(known, step) {
+      const action = await prepare(known, step);
+      if (action.requirement) action.requirement.shown.covers = COVERS;
+      return action;
+    },
+  };
 }

@@ -174,7 +174,9 @@ test('each question is asked under its own rule, and a call may fail before it i
   const runtime = await start(defineAgent({ name: 'agent', workflow: 'asksTwice', tools }), { config });
   const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
   const next = () => runtime.waitingFor(id, 'approval').then(async () => (await runtime.pending(id))[0]);
-  await runtime.approve(await next());
+  const question = await next();
+  expect(question.covers).toMatch(/^This one question/);
+  await runtime.approve(question);
   await (await runtime.clientOf('treasurer', ['finance'])).approvals.deny((await next()).id);
   const payment = await next();
   await runtime.client.approvals.approve(payment.id, { digest: payment.digest, args: { amount: 20 } });
