@@ -47,11 +47,6 @@ export function locateStore(folder: string, { create }: { create: boolean }): Tr
   );
 }
 
-export function replacedStores(folder: string): string[] {
-  const names = existsSync(folder) ? readdirSync(folder) : [];
-  return names.filter((name) => name.startsWith(REPLACED)).map((name) => join(folder, name));
-}
-
 /** The store of forks and evaluations. */
 export function labStore(dataFolder: string): TrailLocation & { folder: string } {
   const folder = join(dataFolder, 'lab');

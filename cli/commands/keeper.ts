@@ -1,10 +1,8 @@
 import type { Command } from 'commander';
-import { LedgerunError } from '../../core/errors.js';
-import type { Holdings } from '../../core/schemas/trust.js';
-
-import { type Common, command, connect, dataFolder, isRemote } from '../options.js';
+import { type Common, command, connect, isRemote } from '../options.js';
+import { holdingsTable } from '../output/holdings.js';
 import { retentionLine } from '../output/run.js';
-import { count, dim, note, paint, print, safe, table } from '../output/text.js';
+import { print } from '../output/text.js';
 
 // These open the store, which the other commands should not have to wait for.
 const store = () => import('../local/store.js');
@@ -51,43 +49,7 @@ export function addStoreCommands(program: Command): void {
     .option('--subject <id>')
     .option('--dry-run', 'only say what would go')
     .option('--yes', 'do not ask on a terminal')
-    .action(erase);
-}
-
-async function erase(
-  run: string | undefined,
-  options: Common & { subject?: string; dryRun?: boolean; yes?: boolean },
-): Promise<void> {
-  const { subject, dryRun } = options;
-  if (!run === !subject) throw new LedgerunError('invalid', 'Name a run, or else use --subject.');
-  const client = connect(options);
-  if (!dryRun && !options.yes && process.stdin.isTTY) {
-    note(holdingsTable(await client.erase({ run, subject, dryRun: true })));
-    const { confirm } = await import('@clack/prompts');
-    if ((await confirm({ message: 'Erase this for good?', initialValue: false, output: process.stderr })) !== true) {
-      process.exitCode = 1;
-      return;
-    }
-  }
-  const result = await client.erase({ run, subject, dryRun });
-  const left = result.runs.filter(({ blocked }) => blocked).length;
-  if (left > 0 || result.runs.length === 0) process.exitCode = 1;
-  const done = `${dryRun ? 'Would erase' : 'Erased'} the content of ${count(result.runs.length - left, 'run')}${left > 0 ? `, and not that of ${left}` : ''}.`;
-  print(options, result, () => `${holdingsTable(result)}\n${done}`);
-  for (const copy of (await import('../../worker/data-folder.js')).replacedStores(dataFolder(options)))
-    note(`${copy} is a store that a restore moved aside, and erasure does not reach it. Remove it.`);
-}
-
-function holdingsTable({ runs }: Holdings): string {
-  const rows = runs.map((run) => [
-    run.id,
-    run.agent,
-    safe(run.purpose ?? ''),
-    run.startedAt.slice(0, 10),
-    `${count(run.pieces, 'piece')}, ${Math.ceil(run.bytes / 1024)} KB`,
-    run.blocked ? paint('yellow', run.blocked) : retentionLine(run),
-  ]);
-  return rows.length > 0
-    ? table([['RUN', 'AGENT', 'PURPOSE', 'STARTED', 'HELD', 'CONTENT'].map(dim), ...rows])
-    : 'No run names that subject. Its id must be spelt as it was at the launch.';
+    .action(async (run: string | undefined, options: Common) =>
+      (await import('../local/erase.js')).erase(run, options),
+    );
 }

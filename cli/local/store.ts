@@ -66,9 +66,7 @@ export async function restoreFrom(dir: string | undefined, options: Common): Pro
       "The log no longer extends the checkpoints from after the backup. Keep those, and give the config's `checkpoints` a new place.",
       'Erasures, holds, revoked tokens and locks from after the backup must be made again. Nothing expires for 7 days.',
       ...(replaced
-        ? [
-            `What was there is now in ${replaced}. It shows what happened since, and erasure does not reach it: remove it once you have checked that.`,
-          ]
+        ? [`What was there is now in ${replaced}. It shows what happened since: remove it once you have checked that.`]
         : []),
     ].join('\n'),
   );

@@ -4,10 +4,10 @@ import type { Erasure, ErasureRequest, Holdings } from '../../core/schemas/trust
 import type { RunView } from '../../core/schemas/views.js';
 import { CLOSING, retentions, retentionView } from '../../core/state/retention.js';
 import { summarize } from '../../core/state/summary.js';
-import { blockOn, erase } from '../../trail/acts/erase.js';
+import { blockOn, erase, heirsOf } from '../../trail/acts/erase.js';
 import { actorOf } from '../../trail/identities.js';
 import { recordAdmin } from '../../trail/journal/admin-chain.js';
-import { forksTag, subjectTag, underTag, undoesTag } from '../../trail/journal/projections.js';
+import { subjectTag } from '../../trail/journal/projections.js';
 import { slices } from '../../trail/store/database.js';
 import { accessOf } from '../access/access-log.js';
 import { type Context, readRun, scopeOf, writeRun } from '../context.js';
@@ -63,7 +63,6 @@ export async function eraseContent(context: Context, request: ErasureRequest): P
   return { runs, dryRun, at: new Date().toISOString() };
 }
 
-/** A run's content also lives on in its descendants and its undos. */
 async function runsOf(
   context: Context,
   { run, subject: given }: ErasureRequest,
@@ -75,10 +74,7 @@ async function runsOf(
     return { subject, ids: await trail.queries.withTag(scope, subjectTag(subject)) };
   }
   await readRun(context, run, () => {});
-  const ids = [run, ...(await trail.queries.withTag(scope, underTag(run)))];
-  for (const id of ids)
-    for (const tag of [undoesTag(id), forksTag(id)]) ids.push(...(await trail.queries.withTag(scope, tag)));
-  return { ids };
+  return { ids: [run, ...(await heirsOf(trail, scope, run))] };
 }
 
 /** Each run, with what the store held of it before. */

@@ -138,3 +138,16 @@ test('a fork and an evaluation try other code, and reach no vendor', async () =>
   );
   expect(vendor.requests).toEqual([]);
 });
+
+test('an erasure reaches the forks in the lab', async () => {
+  const fork = await json('', 'fork', ids.support, '--at', '1');
+  const runtime = await startTestRuntime(await loadConfig(join(cwd, 'ledgerun.config.ts')), {
+    temporalAddress,
+    folder: join(cwd, '.ledgerun'),
+  });
+  const { copies } = await json('', 'erase', ids.support).finally(runtime.stop);
+  expect(copies).toEqual([
+    { folder: join(cwd, '.ledgerun/lab'), erased: expect.arrayContaining([fork.id]), left: null },
+  ]);
+  expect((await cli('', 'show', fork.id, '--at', '1')).stderr).toMatch(/is erased/);
+});

@@ -1,7 +1,9 @@
 import { cpSync, readdirSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
 import { expect } from 'vitest';
 import { startApi } from '../support/api.js';
+import { archived } from '../support/exports.js';
 import { ledgerun } from '../support/processes.js';
 import { project } from '../support/project.js';
 import { agent, temporalAddress, test } from '../support/runtime.js';
@@ -17,11 +19,13 @@ test('a backup of running stores comes back with its open runs paused', async ({
     });
   const cli = (...args) => ledgerun([...args, '--data', data]);
   const first = await begin();
-  const { id } = await first.run('agent', 'Go.');
+  const { id } = await first.run('agent', 'Go.', { subjects: ['ada'] });
   const [request] = await first.pending(id);
   expect((await cli('backup', copy)).code).toBe(0);
   await first.approve(request);
-  await first.ended(id);
+  const later = await first.run('agent', 'Go.', { subjects: ['ada'] });
+  await first.client.runs.revoke(later.id);
+  for (const run of [id, later.id]) await archived(expect, first, run);
   expect((await cli('restore', copy)).code).not.toBe(0);
   await first.stop();
 
@@ -54,7 +58,24 @@ test('a backup of running stores comes back with its open runs paused', async ({
   await second.client.runs.resume(id, { reason: 'The vendor has it under the same key.' });
   expect((await second.ended(id)).status).toBe('completed');
   expect([vendor.effects.length, (await second.client.verify()).faults]).toEqual([1, []]);
-  expect((await cli('erase', id)).stderr).toMatch(/replaced-\d+ is a store that a restore moved aside/);
+
+  // The subject's later run is only in the store that was moved aside.
+  const replaced = join(
+    data,
+    readdirSync(data).find((name) => name.startsWith('replaced-')),
+  );
+  const left = () =>
+    new Sqlite(join(replaced, 'ledgerun.db')).prepare('select distinct run_id from content').pluck().all();
+  const erase = async (...args) =>
+    JSON.parse((await cli('erase', '--subject', 'ada', '--json', ...args)).stdout).copies;
+  await second.client.runs.keep(id, true);
+  expect(await erase('--dry-run')).toEqual([{ folder: replaced, erased: [later.id], left: null }]);
+  expect(left()).toEqual(expect.arrayContaining([id, later.id]));
+  await erase();
+  expect(left()).toEqual([id]);
+  await second.client.runs.keep(id, false);
+  await erase();
+  expect(left()).toEqual([]);
 });
 
 test('restore refuses a store that a server has open, even a frozen one', async ({ folder, defer }) => {

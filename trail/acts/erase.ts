@@ -7,15 +7,24 @@ import {
   type RetentionSettings,
   retentions,
 } from '../../core/state/retention.js';
-import { undoesTag } from '../journal/projections.js';
+import { forksTag, underTag, undoesTag } from '../journal/projections.js';
 import { RUNTIME } from '../journal/run-writer.js';
 import type { Transaction } from '../journal/transaction.js';
+import type { Scope } from '../queries/queries.js';
 import { readMeta } from '../store/meta.js';
 import type { Trail } from '../trail.js';
 
 const RUNS_PER_PAGE = 100;
 /** A restore loses the holds that came after its backup. This is the time to make them again. */
 const AFTER_RESTORE_MS = 7 * 86_400_000;
+
+/** Where a run's content lives on: its descendants, and the undos and forks of them all. */
+export async function heirsOf({ queries }: Trail, scope: Scope, runId: string): Promise<string[]> {
+  const ids = [runId, ...(await queries.withTag(scope, underTag(runId)))];
+  for (const id of ids)
+    for (const tag of [undoesTag(id), forksTag(id)]) ids.push(...(await queries.withTag(scope, tag)));
+  return ids.slice(1);
+}
 
 export async function blockOn(transaction: Transaction, runId: string): Promise<string | undefined> {
   const { state } = transaction.run(runId);

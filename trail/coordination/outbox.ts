@@ -43,6 +43,10 @@ export function outboxRow({ id, runId, errand, dueAt, tries }: OutboxItem): Tabl
   return { id, run_id: runId, kind: errand.kind, payload: JSON.stringify(errand), due_at: dueAt, tries };
 }
 
+function itemOf({ id, run_id, payload, due_at, tries }: Tables['outbox']): OutboxItem {
+  return { id, runId: run_id, errand: JSON.parse(payload) as Errand, dueAt: due_at, tries };
+}
+
 export class Outbox {
   constructor(private readonly database: Database) {}
 
@@ -66,13 +70,17 @@ export class Outbox {
       .where('due_at', '<=', now)
       .returningAll()
       .execute();
-    return rows.map(({ id, run_id, payload, due_at, tries }) => ({
-      id,
-      runId: run_id,
-      errand: JSON.parse(payload) as Errand,
-      dueAt: due_at,
-      tries,
-    }));
+    return rows.map(itemOf);
+  }
+
+  /** Also those that are not due. */
+  async all<Kind extends Errand['kind']>(kind: Kind): Promise<(OutboxItem & { errand: { kind: Kind } })[]> {
+    const rows = await this.database.sql
+      .selectFrom('outbox')
+      .selectAll()
+      .where('kind', '=', kind as Errand['kind'])
+      .execute();
+    return rows.map(itemOf) as (OutboxItem & { errand: { kind: Kind } })[];
   }
 
   async remove(id: string): Promise<void> {
