@@ -18,11 +18,12 @@ import type {
   ToolRequest,
   Verdict,
 } from '../core/protocol.js';
+import { OBSTACLE } from '../core/protocol.js';
 import { revoke } from '../trail/acts/revoke.js';
 import type { Run } from '../trail/journal/run-cache.js';
 import type { RunWriter } from '../trail/journal/run-writer.js';
 import type { Transaction } from '../trail/journal/transaction.js';
-import { asOutage } from '../trail/store/outage.js';
+import { asOutage, Outage } from '../trail/store/outage.js';
 import { Calls } from './calls.js';
 import { type Stage, sceneOf } from './channels/scene.js';
 import { diverge } from './gate/diverge.js';
@@ -116,11 +117,16 @@ function activity<R extends RunStart, T>(
         : `${(error as Error).name} in ${context.info.activityType}`;
       const stack = isLedgerunError(error) ? undefined : framesOf(error);
       if (!context.cancellationSignal.aborted) log.error({ runId: request.runId, stack }, message);
-      throw ApplicationFailure.retryable(message);
+      throw ApplicationFailure.retryable(message, isObstacle(error) ? OBSTACLE : undefined);
     } finally {
       clearInterval(heartbeat);
     }
   };
+}
+
+/** An outage's message says where the store is, which is for the log. */
+function isObstacle(error: unknown): boolean {
+  return isLedgerunError(error) && ['setup', 'unavailable'].includes(error.code) && !(error instanceof Outage);
 }
 
 function abandoned(): AbortSignal {

@@ -5,6 +5,7 @@ import { all, type Common } from './options.js';
 import { answerText, runStatus } from './output/run.js';
 import { brief, dim, note, paint, print, safe, safeLines, status } from './output/text.js';
 
+const SILENCE_MS = 5500;
 const ENDS = /^(run\.(completed|failed|revoked)|message\.awaited)$/;
 const MAY_NEED_A_PERSON =
   /^(approval\.requested|budget\.reached|breaker\.tripped|journal\.diverged|gaps\.blocked|run\.restored|child\.waiting)$/;
@@ -18,7 +19,9 @@ export async function watch(client: Client, started: RunView, options: Common & 
   let isMidLine = false;
   if (started.needsPerson) await showNeeds(client, started.id, shown, options);
   const items = client.runs[options.stream && !options.json ? 'stream' : 'follow'](started.id, { after: started.seq });
+  const silence = onSilence(client, started.id);
   for await (const item of items) {
+    silence.refresh();
     if (item.type === 'text' || isMidLine)
       process.stderr.write(item.type === 'text' ? dim(safeLines(item.text)) : '\n');
     isMidLine = item.type === 'text';
@@ -27,6 +30,7 @@ export async function watch(client: Client, started: RunView, options: Common & 
     if (!options.json) await narrate(client, item, names);
     if (MAY_NEED_A_PERSON.test(item.type)) await showNeeds(client, started.id, shown, options);
   }
+  clearInterval(silence);
 
   const run = await client.runs.get(started.id);
   if (run.status === 'failed' || run.status === 'revoked') process.exitCode = 1;
@@ -34,6 +38,18 @@ export async function watch(client: Client, started: RunView, options: Common & 
   note(`${run.id} ${runStatus(run)}${run.error ? `: ${safe(run.error)}` : ''}`);
   if (run.output !== null && !process.exitCode) print(options, run.output, answerText);
   if (run.waitingFor.includes('message')) note(dim(`Reply with: ledgerun send ${run.id} TEXT`));
+}
+
+/** A run that has stalled has no event to say so. */
+function onSilence(client: Client, runId: string): NodeJS.Timeout {
+  let said: string | null = null;
+  const look = async (): Promise<void> => {
+    const { stall } = await client.runs.get(runId);
+    if (stall && stall !== said) note(paint('yellow', `Stalled. ${safe(stall)}`));
+    said = stall;
+  };
+  // The stream says so if the server is gone.
+  return setInterval(() => look().catch(() => {}), SILENCE_MS).unref();
 }
 
 /** What the run and its descendants wait for, each thing once. */

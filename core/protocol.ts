@@ -146,3 +146,6 @@ export const ACTIVITY_PREFIX = 'ledgerun.';
 export function isRunId(id: string | undefined): id is string {
   return /^run_[0-9A-Z]{26}$/.test(id ?? '');
 }
+
+/** The type of an activity's failure whose message names what to mend, and may be shown to whoever sees the run. */
+export const OBSTACLE = 'LedgerunObstacle';

@@ -10,6 +10,7 @@ import type { Scope } from '../trail/queries/queries.js';
 import type { Trail } from '../trail/trail.js';
 import type { AccessLog } from './access/access-log.js';
 import type { RateLimit } from './access/rate.js';
+import type { Stalls } from './temporal/stalls.js';
 
 export interface Service {
   trail: Trail;
@@ -17,6 +18,7 @@ export interface Service {
   toolbox: ToolFinder;
   access: AccessLog;
   rate: RateLimit;
+  stalls: Stalls;
   /** Takes known secrets out of text. */
   scrub(text: string): string;
   /** What a launched process must not read, and must not change. */

@@ -11,6 +11,7 @@ import { RateLimit } from '../service/access/rate.js';
 import type { Service } from '../service/context.js';
 import { Courier } from '../service/temporal/courier.js';
 import { type Temporal, temporalCouriers } from '../service/temporal/couriers.js';
+import { Stalls } from '../service/temporal/stalls.js';
 import { catalogOf } from '../trail/catalog.js';
 import { Trail, type TrailLocation } from '../trail/trail.js';
 import { RUNTIME_VERSION } from '../trail/versions.js';
@@ -77,6 +78,7 @@ export async function startHost(
     scrub: scrubText,
     access: new AccessLog(trail.journal),
     rate: new RateLimit(options.config.requestsPerMinute),
+    stalls: new Stalls(trail.journal, temporal),
     closing: closing.signal,
     hasLease: () => opened.lease.isHeld(),
   };

@@ -14,9 +14,10 @@ import type { CallContext, CallResult } from '../gate/action.js';
 import { NoSecret, secretOf } from '../gate/secrets.js';
 import { returned } from './function.js';
 import { senderOf } from './http.js';
-import { Connection, cannotList, type Trace } from './mcp/connection.js';
+import { Connection, type Trace } from './mcp/connection.js';
 import { missingNames } from './mcp/names.js';
 import { adopt, digestOf } from './mcp/tools.js';
+import { Unlisted } from './mcp/unlisted.js';
 
 const MAX_CONNECTIONS = 64;
 const IDLE_MS = 10 * 60_000;
@@ -104,7 +105,7 @@ export class McpChannel {
       return tools;
     } catch (error) {
       if (known) return known;
-      throw cannotList(this.options, error);
+      throw new Unlisted(this.options, error);
     }
   }
 

@@ -9,7 +9,7 @@ import { withCause } from '../../core/errors.js';
 import type { ModelRequest, Request } from '../../core/protocol.js';
 import { type StoredReply, textOf, toolCallsOf } from '../../core/reply.js';
 import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
-import type { Operation } from '../../core/state/run.js';
+import type { Operation, RunState } from '../../core/state/run.js';
 import { type Marked, markedIn, marksAny } from '../../core/text/marks.js';
 import { asOutage, Outage } from '../../trail/store/outage.js';
 import { modelVersion, recordedSettings } from '../../trail/versions.js';
@@ -18,6 +18,7 @@ import type { Action, Intent } from '../gate/action.js';
 import { scrubJson } from '../gate/scrub.js';
 import { playedReply } from '../playback/replies.js';
 import { asTool } from './agent.js';
+import { Unlisted } from './mcp/unlisted.js';
 import { filesOf, outputTokensAtMost, setupTokensAtMost, tokensAtMost } from './model/bound.js';
 import { generate, type ModelCall, type Setup } from './model/generate.js';
 import { providerOf, tariffOf } from './model/prices.js';
@@ -101,14 +102,19 @@ async function prepare(
     };
     return { ...action, ...sending(scene, action, call), setup: json === lastJson ? lastSetup : json, trimmed };
   } catch (error) {
-    // Tasks and an MCP server's tools come from the store, whose outage is no fault of the agent's.
-    if (asOutage(scene.trail.database, error) instanceof Outage) throw error;
+    // Tasks come from the store, and tools from MCP servers. An outage of either is no fault of the agent's.
+    if (asOutage(scene.trail.database, error) instanceof Outage || isServerOutage(error, state)) throw error;
     return refuse(
       action,
       'definition',
       `The model, instructions, tools or trim of agent ${agent.name} failed: ${withCause(error)}`,
     );
   }
+}
+
+/** A server that has never answered this run may be set up wrongly, and the run has nothing to lose yet. */
+function isServerOutage(error: unknown, { listed }: RunState): boolean {
+  return error instanceof Unlisted && listed.has(error.server);
 }
 
 /** These hooks often fetch something, and their failure fails the run. So a passing one gets another chance. */

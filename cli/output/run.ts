@@ -82,6 +82,7 @@ export function runReport(run: RunTree): string {
     spent: spending(run.spent, run.budget),
     content: retentionLine(run),
     paused: run.pause,
+    stalled: run.stall && paint('yellow', safe(run.stall)),
     [run.status === 'revoked' ? 'reason' : 'error']: run.error && safe(run.error),
     unsettled: run.unsettled.map((id) => `ledgerun settle ${id}`).join(', '),
     contradicted: run.contradicted.length > 0 && paint('red', run.contradicted.join(', ')),

@@ -84,6 +84,11 @@ export function RunPage({ id, tab }: { id: string; tab: string }): JSX.Element {
               <Text>{run.error}</Text>
             </Notice>
           )}
+          {run.stall && (
+            <Notice tone="bad">
+              The run has stalled. <Text>{run.stall}</Text>
+            </Notice>
+          )}
           {(run.unsettled.length > 0 || (run.needsPerson && run.waitingFor.join() !== 'message')) && (
             <Notice>
               <Text>{run.pause ?? 'It waits for a person.'}</Text>{' '}

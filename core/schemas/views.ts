@@ -79,6 +79,8 @@ export const runView = runSummary.extend({
   pause: text.nullable(),
   /** The event that paused it. For a budget, `owner` is the run whose limit that is, or "tenant". */
   pausedBy: z.object({ type: text, seq: z.int(), owner: text.nullable() }).nullable(),
+  /** Why a run that is `running` does not move, and the fix. */
+  stall: text.nullable(),
   /** The run at the top of its tree. */
   rootId: text,
   /** What counts against its budget: its own usage and its descendants'. */

@@ -34,7 +34,9 @@ export function snapshot(run: RunState): Snapshot {
 }
 
 export async function getRun(context: Context, runId: string): Promise<RunView> {
-  return readRunView(context, await readRun(context, runId, snapshot));
+  const view = await readRunView(context, await readRun(context, runId, snapshot));
+  if (view.status === 'running') view.stall = (await context.stalls.of(runId)) ?? null;
+  return view;
 }
 
 /** The run once it has ended or waits for a person, or as it is when `seconds` have passed. */
@@ -74,6 +76,7 @@ export async function readRunView(
         ? { type: pause.type, seq: pause.seq, owner: 'owner' in pause.data ? pause.data.owner : null }
         : null,
     pause: pause && !end ? describePause(pause) : null,
+    stall: null,
     spent: inDollars(spentOf(addTo({ ...below }, usage))),
     process: await processOf(viewer),
     retention: retentionView(viewer.run, viewer.run.kept || above.includes(true), context.catalog.config.retention),

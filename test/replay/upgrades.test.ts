@@ -121,6 +121,7 @@ test.concurrent.for([
     await expect.poll(async () => (await handle.describe()).raw.pendingWorkflowTask?.attempt).toBeGreaterThan(2);
     const { stdout } = await ledgerun(['doctor', '--data', folder], { env: { TEMPORAL_ADDRESS: temporalAddress } });
     expect(stdout).toMatch(new RegExp(`code keeps failing.*${id}`));
+    await expect.poll(async () => (await careless.client.runs.get(id)).stall).toMatch(/code keeps failing/);
     await careless.stop();
 
     expect(await (await begin('again', original)).ended(id)).toMatchObject({ output: 'Declined.' });

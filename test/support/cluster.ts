@@ -36,6 +36,7 @@ export async function startCluster({ defer, folder }, agents, databaseUrl) {
     ...server,
     ...helpers(client),
     client,
+    token,
     url: listener.url,
     async addWorker() {
       const worker = await startRuntime({ ...options, work: true });

@@ -21,13 +21,23 @@ export function openSqlite(path: string): Database {
 
   const statements = new LRUCache<string, Sqlite.Statement>({ max: 500, memoMethod: (text) => file.prepare(text) });
   const database = { prepare: (text: string) => statements.memo(text), close: () => void file.close() };
-  const kysely = new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
+  // A user's own code may use this driver too, and its errors are no outage of ours.
+  const raised = new WeakSet<object>();
+  const kysely = new Kysely<Tables>({
+    dialect: new SqliteDialect({ database }),
+    log: (event) => void (event.level === 'error' && raised.add(Object(event.error))),
+  });
 
   const run = <Row>(text: string, values: unknown[] = []): Row[] => {
-    const statement = statements.memo(text);
-    if (statement.reader) return statement.all(values) as Row[];
-    statement.run(values);
-    return [];
+    try {
+      const statement = statements.memo(text);
+      if (statement.reader) return statement.all(values) as Row[];
+      statement.run(values);
+      return [];
+    } catch (error) {
+      raised.add(Object(error));
+      throw error;
+    }
   };
 
   return {
@@ -35,7 +45,7 @@ export function openSqlite(path: string): Database {
     now: sql<number>`cast(unixepoch('subsec') * 1000 as integer)`,
     binaryType: 'blob',
     name: path,
-    raised: (error) => error instanceof Sqlite.SqliteError,
+    raised: (error) => error instanceof Sqlite.SqliteError && raised.has(error),
     async purge() {
       for (let tries = 0; tries < PURGE_TRIES; tries++) {
         const [result] = await kysely

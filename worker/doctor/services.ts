@@ -1,5 +1,6 @@
-import { Connection, cannotList } from '../../activities/channels/mcp/connection.js';
+import { Connection } from '../../activities/channels/mcp/connection.js';
 import { missingNames } from '../../activities/channels/mcp/names.js';
+import { Unlisted } from '../../activities/channels/mcp/unlisted.js';
 import { secretOf } from '../../activities/gate/secrets.js';
 import { allAgents, type Config } from '../../core/definitions/config.js';
 import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.js';
@@ -34,7 +35,7 @@ async function checkMcpServer(found: Diagnoses, server: McpOptions): Promise<voi
   const secret = server.credential && (await secretOf(server.credential, {} as RunInfo));
   const connection = new Connection(server, secret?.value);
   try {
-    const tools = await connection.list().catch((error) => Promise.reject(withCause(cannotList(server, error))));
+    const tools = await connection.list().catch((error) => Promise.reject(withCause(new Unlisted(server, error))));
     const missing = missingNames(server, tools);
     found.add(missing ? 'warning' : 'ok', `mcp ${server.name}`, missing ?? `It lists ${count(tools.length, 'tool')}`);
   } finally {

@@ -48,7 +48,7 @@ export function installRuntime(log: Log): void {
     if (message === 'Failing workflow task')
       return log.warn(
         fields,
-        'A workflow task failed, and is tried again. If that goes on, `ledgerun doctor` names the run.',
+        'A workflow task failed, and is tried again. If that goes on, `ledgerun show` names the fix.',
       );
     // We log our activities' failures ourselves, and the native side warns of much that it then handles.
     const routine = message === 'Activity failed' || (level === 'WARN' && meta?.sdkComponent === 'core');

@@ -11,7 +11,7 @@ import {
 import { requestIdOf } from '../../../core/decisions/classify.js';
 import type { McpOptions } from '../../../core/definitions/mcp-tools.js';
 import type { RunInfo } from '../../../core/definitions/tool.js';
-import { LedgerunError, messageOf } from '../../../core/errors.js';
+import { messageOf } from '../../../core/errors.js';
 import type { HeaderMap } from '../../../core/http/status.js';
 import { limits } from '../../../core/limits.js';
 import { formatMb } from '../../../core/text/format.js';
@@ -192,12 +192,6 @@ export class Connection {
     const answer = Readable.toWeb(stream) as ReadableStream<Uint8Array>;
     return new Response(answer.pipeThrough(bounded(call)), head);
   };
-}
-
-export function cannotList({ name, url, credential }: McpOptions, cause: unknown): LedgerunError {
-  const suspects = `${url ? 'URL' : 'command'}${credential ? `, and the credential ${credential.name}` : ''}`;
-  const message = `The MCP server ${name} does not list its tools. Check its ${suspects}.`;
-  return new LedgerunError('unavailable', message, { cause });
 }
 
 /** The SDK holds an answer whole, and bounds only those that come on stdio. */
