@@ -6,7 +6,7 @@ import { blockOn, erase, heirsOf } from '../trail/acts/erase.js';
 import { OPERATOR } from '../trail/identities.js';
 import { subjectTag } from '../trail/journal/projections.js';
 import { Trail, type TrailLocation } from '../trail/trail.js';
-import { labStore, REPLACED, storeFromEnv } from './data-folder.js';
+import { isReplaced, labStore, storeFromEnv } from './data-folder.js';
 
 /** What the main store has erased. */
 export interface Erased {
@@ -20,7 +20,8 @@ export interface Erased {
 
 export interface Copy {
   folder: string;
-  erased: string[];
+  /** Those that were erased, or would be. */
+  runs: string[];
   /** Why some of it is still there. */
   left: string | null;
 }
@@ -29,15 +30,15 @@ export interface Copy {
 export async function eraseCopies(folder: string, what: Erased): Promise<Copy[]> {
   const { keyFile } = storeFromEnv(folder);
   const replaced = (existsSync(folder) ? readdirSync(folder) : [])
-    .filter((name) => name.startsWith(REPLACED))
+    .filter(isReplaced)
     .map((name) => ({ database: join(folder, name, 'ledgerun.db'), keyFile }));
   const copies: Copy[] = [];
   for (const store of [labStore(folder), ...replaced].filter(({ database }) => existsSync(database))) {
-    const copy: Copy = { folder: dirname(store.database), erased: [], left: null };
+    const copy: Copy = { folder: dirname(store.database), runs: [], left: null };
     await eraseIn(store, what, copy).catch((error: unknown) => {
       copy.left = messageOf(error);
     });
-    if (copy.left || copy.erased.length > 0) copies.push(copy);
+    if (copy.left || copy.runs.length > 0) copies.push(copy);
   }
   return copies;
 }
@@ -50,7 +51,7 @@ async function eraseIn(store: TrailLocation, what: Erased, copy: Copy): Promise<
         if (state.erased.has('evidence')) return;
         const block = await blockOn(transaction, id);
         if (block) copy.left ??= block;
-        else copy.erased.push(id);
+        else copy.runs.push(id);
         if (!what.dryRun) await erase(transaction, id, retentions, 'request', OPERATOR);
       });
     if (!what.dryRun) await trail.database.purge();
@@ -65,7 +66,7 @@ async function runsIn(trail: Trail, { tenant, runs, spared, subject }: Erased): 
   const tag = subject && subjectTag((await tenantKeys.digester(tenant))('subject', subject));
   const ids = new Set(tag ? await queries.withTag({ tenant }, tag) : []);
   for (const id of runs) {
-    if (await queries.tenantOf(id)) ids.add(id);
+    if ((await queries.tenantOf(id)) === tenant) ids.add(id);
     for (const heir of await heirsOf(trail, { tenant }, id)) ids.add(heir);
   }
   for (const id of spared) ids.delete(id);

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { LedgerunError, messageOf } from '../core/errors.js';
 import { isPostgres } from '../trail/store/database.js';
@@ -7,6 +7,8 @@ import type { TrailLocation } from '../trail/trail.js';
 
 /** How the names of the folders begin into which restores have moved earlier stores. */
 export const REPLACED = 'replaced-';
+
+export const isReplaced = (folder: string): boolean => /^replaced-\d{13}$/.test(basename(folder));
 
 /** Makes the folder, for its owner's eyes only and out of git's. Returns its real path. */
 export function prepareDataFolder(folder: string): string {
@@ -30,7 +32,8 @@ export function storeFromEnv(folder: string): TrailLocation {
       'setup',
       'LEDGERUN_DATABASE_URL must start with postgres://. For SQLite, unset it and use --data.',
     );
-  return { database: url || join(folder, 'ledgerun.db'), keyFile: keyFile || join(folder, 'keys.json') };
+  const home = isReplaced(folder) ? dirname(folder) : folder;
+  return { database: url || join(folder, 'ledgerun.db'), keyFile: keyFile || join(home, 'keys.json') };
 }
 
 /** The same, ready to be opened: it must exist, unless it may be created. */

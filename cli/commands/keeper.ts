@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { type Common, command, connect, isRemote } from '../options.js';
-import { holdingsTable } from '../output/holdings.js';
 import { retentionLine } from '../output/run.js';
 import { print } from '../output/text.js';
 
 // These open the store, which the other commands should not have to wait for.
 const store = () => import('../local/store.js');
+const erasure = () => import('../local/erase.js');
 
 export function addStoreCommands(program: Command): void {
   const keys = program.command('keys').description('show and rotate keys');
@@ -41,15 +41,11 @@ export function addStoreCommands(program: Command): void {
       );
     });
   command(program, 'subject <id>', 'list what is held about a data subject').action(
-    async (subject: string, options: Common) => {
-      print(options, await connect(options).holdings(subject), holdingsTable);
-    },
+    async (subject: string, options: Common) => (await erasure()).showHoldings(subject, options),
   );
   command(program, 'erase [run]', "destroy the content of a run, or of all a data subject's runs; the journal stays")
     .option('--subject <id>')
     .option('--dry-run', 'only say what would go')
     .option('--yes', 'do not ask on a terminal')
-    .action(async (run: string | undefined, options: Common) =>
-      (await import('../local/erase.js')).erase(run, options),
-    );
+    .action(async (run: string | undefined, options: Common) => (await erasure()).erase(run, options));
 }

@@ -146,8 +146,6 @@ test('an erasure reaches the forks in the lab', async () => {
     folder: join(cwd, '.ledgerun'),
   });
   const { copies } = await json('', 'erase', ids.support).finally(runtime.stop);
-  expect(copies).toEqual([
-    { folder: join(cwd, '.ledgerun/lab'), erased: expect.arrayContaining([fork.id]), left: null },
-  ]);
+  expect(copies).toEqual([{ folder: join(cwd, '.ledgerun/lab'), runs: expect.arrayContaining([fork.id]), left: null }]);
   expect((await cli('', 'show', fork.id, '--at', '1')).stderr).toMatch(/is erased/);
 });

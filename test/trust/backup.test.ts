@@ -69,8 +69,11 @@ test('a backup of running stores comes back with its open runs paused', async ({
   const erase = async (...args) =>
     JSON.parse((await cli('erase', '--subject', 'ada', '--json', ...args)).stdout).copies;
   await second.client.runs.keep(id, true);
-  expect(await erase('--dry-run')).toEqual([{ folder: replaced, erased: [later.id], left: null }]);
+  expect(await erase('--dry-run')).toEqual([{ folder: replaced, runs: [later.id], left: null }]);
   expect(left()).toEqual(expect.arrayContaining([id, later.id]));
+  expect((await cli('subject', 'ada')).stdout).toContain(`the content of 2 runs in ${replaced}`);
+  expect((await ledgerun(['verify', '--data', replaced])).code).toBe(0);
+  expect((await cli('erase', later.id)).code).toBe(0);
   await erase();
   expect(left()).toEqual([id]);
   await second.client.runs.keep(id, false);
