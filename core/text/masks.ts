@@ -32,17 +32,27 @@ const SECRET_FIELD = /^(password|passwd|secret|client_?secret|api_?key|access_?t
 const MAY_BE_SECRET =
   /[sr]k[-_]|whsec|gh[pousr]_|pat[-_]|npm_|hf_|dop_v1|xox|xapp|A[KS]IA|AIza|SG\.|eyJ|tok_|ledgerun\.run|Bearer|Basic|@|passw|secret|key|token/i;
 const MIN_CHARS = 3;
+const MAX_LINES = 200;
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
+/** How a value comes up: line by line in a diff, and in a URL, a form or JSON that a vendor's error quotes. */
+function formsOf(value: string): string[] {
+  if (value.length < MIN_CHARS || /^(true|false)$/.test(value)) return [];
+  if (/^[\w.-]+$/.test(value)) return [value];
+  const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
+  const json = escaped(value);
+  const ascii = json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const inUrl = [encodeURIComponent(value.toWellFormed()), String(new URLSearchParams({ '': value })).slice(1)];
+  const lines = value
+    .split('\n', MAX_LINES)
+    .map((line) => line.trim())
+    .filter((line) => line.length >= MIN_CHARS && /[\p{L}\p{N}]/u.test(line));
+  return [value, json, escaped(json), ascii, escaped(ascii), ...inUrl, ...lines];
+}
 
 /** Masks JSON. A marked value is masked wherever it comes up, since models repeat what they were given. */
 export function masker(marked: Marked[]): (json: string) => string {
-  const values = [
-    ...new Set(
-      marked.flatMap(([, value]) =>
-        value.length < MIN_CHARS || /^(true|false)$/.test(value) ? [] : [value, JSON.stringify(value).slice(1, -1)],
-      ),
-    ),
-  ];
+  const values = [...new Set(marked.flatMap(([, value]) => formsOf(value)))];
   // A short value is masked only as a word of its own. The shortest, only under its field's name.
   const patterns = [
     ...values

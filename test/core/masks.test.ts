@@ -43,3 +43,17 @@ test('text that comes a character at a time is masked as the whole would be', ()
   }
   expect(shown).toBe('Send Bearer [masked] with api_key = [masked] and password: [masked] now. ');
 });
+
+test.for([
+  ['a diff', (value) => value.replace(/^/gm, '+')],
+  ['a part of a diff', (value) => `-${value.split('\n')[1]}`],
+  ['a path', encodeURIComponent],
+  ['a form', (value) => String(new URLSearchParams({ to: value }))],
+  ['JSON within JSON', (value) => JSON.stringify(JSON.stringify({ value }))],
+  ['JSON in ASCII', (value) => JSON.stringify(value).replaceAll('ü', '\\u00fc')],
+])('a value is masked in %s', ([, spell]) => {
+  const value = 'Zoe "Z" Müller\r\n9 Mühlweg\nUlm';
+  const shown = masker([['address', value]])(JSON.stringify(`404: ${spell(value)}`));
+  expect(shown).not.toMatch(/Zoe|ller|hlweg|Ulm/);
+  expect(shown).toMatch(/404: .*\[masked\]/);
+});
