@@ -43,8 +43,11 @@ export function withReadingOptions(target: Command): Command {
     .option('--reveal', 'show what is masked; this is journaled');
 }
 
-export function connect({ reveal, purpose = process.env.LEDGERUN_PURPOSE, ...options }: Reading): Client {
-  return createClient({ ...serverOf(options), fetch: transport, purpose, reveal, tenant: process.env.LEDGERUN_TENANT });
+export function connect(
+  { reveal, purpose = process.env.LEDGERUN_PURPOSE, ...options }: Reading,
+  tenant = process.env.LEDGERUN_TENANT,
+): Client {
+  return createClient({ ...serverOf(options), fetch: transport, purpose, reveal, tenant });
 }
 
 /** Whether the environment names a server and no store. */

@@ -15,7 +15,7 @@ import {
   withReadingOptions,
 } from '../options.js';
 import { attributionCard, crosscheckReport } from '../output/attribution.js';
-import { dim, print } from '../output/text.js';
+import { dim, note, print } from '../output/text.js';
 import { exportSummary, exportVerdict, storeVerdict } from '../output/verification.js';
 
 export function addAuditorCommands(program: Command): void {
@@ -34,16 +34,10 @@ export function addAuditorCommands(program: Command): void {
     .option('--call-id <column>', 'the column of X-Action-Call')
     .option('--status <column>', 'the column that says how the request ended')
     .option('--account <principal>', 'whose log it is (default: the accounts that it matches)')
+    .option('--tenant <name>', "a tenant that uses the account; may be repeated (default: the token's)", repeated)
     .option('--since <date>', 'leave out our calls before this')
     .option('--until <date>', 'leave out our calls from this on')
-    .action(async (file: string, { json, data, account, since, until, ...columns }: Common & Columns & CallsQuery) => {
-      const entries = (await import('../local/audit-log.js')).readAuditLog(file, columns);
-      const client = connect({ data });
-      const calls = await all('calls', (after?: string) => client.calls({ account, since, until, after, limit: 1000 }));
-      const result = crosscheck(entries, calls, account);
-      print({ json }, result, crosscheckReport);
-      if (result.foreign.length + result.missing.length > 0) process.exitCode = 1;
-    });
+    .action(compare);
 
   withReadingOptions(command(program, 'export <run>', 'write a run and its descendants, with proofs, to one file'))
     .requiredOption('--out <file>')
@@ -79,6 +73,21 @@ export function addAuditorCommands(program: Command): void {
     )
     .option('--run <run>', 'for the store: only this run')
     .action(verify);
+}
+
+async function compare(file: string, options: Common & Columns & CallsQuery & { tenant?: string[] }): Promise<void> {
+  const { json, data, account, since, until, tenant: tenants, ...columns } = options;
+  const entries = (await import('../local/audit-log.js')).readAuditLog(file, columns);
+  const callsOf = (tenant?: string) => {
+    const client = connect({ data }, tenant);
+    return all('calls', (after?: string) => client.calls({ account, since, until, after, limit: 1000 }));
+  };
+  const calls = await Promise.all([...new Set(tenants ?? [undefined])].map(callsOf));
+  const result = crosscheck(entries, calls.flat(), account);
+  print({ json }, result, crosscheckReport);
+  if (result.foreign.length > 0 && !tenants)
+    note("Only this tenant's calls were compared. If others use the account too, name each with --tenant.");
+  if (result.foreign.length + result.missing.length > 0) process.exitCode = 1;
 }
 
 async function verify(

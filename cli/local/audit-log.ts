@@ -14,6 +14,7 @@ const USUAL = {
 const FLAGS = { requestId: '--request-id', key: '--key', callId: '--call-id', status: '--status' };
 const ID_COLUMNS = ['requestId', 'key', 'callId'] as const;
 const DELIMITERS = [',', ';', '\t', '|'];
+const LIST = /^(data|records|items|events|entries|logs|results)$/i;
 const HEADER_ROWS = 50;
 
 type Column = keyof typeof USUAL;
@@ -28,7 +29,7 @@ export function readAuditLog(file: string, named: Columns): LogEntry[] {
   if (!text.trim()) throw invalid('The log is empty.');
   if (text.includes('\0')) throw invalid(`${file} is not UTF-8 text. Save it as "CSV UTF-8", or as JSON.`);
   const { names, rows } =
-    /\.(jsonl?|ndjson)$/i.test(file) || /^\s*(\{|\[\s*[{\]])/.test(text) ? fromJson(text) : fromCsv(text, named);
+    /\.(jsonl?|ndjson)$/i.test(file) || /^\s*(\{|\[\s*[{\]])/.test(text) ? fromJson(text, named) : fromCsv(text, named);
   if (rows.length === 0) return [];
   const columns = choose(names, named);
   return rows
@@ -42,7 +43,7 @@ export function readAuditLog(file: string, named: Columns): LogEntry[] {
           throw invalid(
             `Line ${line} has the id ${value}, which a spreadsheet has rounded. Use the vendor's own export.`,
           );
-        return /^(|-|n\/?a|null|none|nan)$/i.test(value) ? undefined : value;
+        return /^(|:?-+:?|n\/?a|null|none|nan|(grand )?(totals?|sum):?)$/i.test(value) ? undefined : value;
       });
       return { line, requestId, key, callId, status, fields };
     })
@@ -122,7 +123,7 @@ function fromCsv(text: string, named: Columns): { names: string[]; rows: Row[] }
   return { names, rows };
 }
 
-function fromJson(text: string): { names: string[]; rows: Row[] } {
+function fromJson(text: string, named: Columns): { names: string[]; rows: Row[] } {
   let values: [line: number, value: unknown][];
   try {
     values = listIn(parseExactly(text)).map((value, index) => [index + 1, value]);
@@ -130,7 +131,7 @@ function fromJson(text: string): { names: string[]; rows: Row[] } {
     if (whole instanceof LedgerunError) throw whole;
     values = text.split(/\r\n|\n|\r/).flatMap((line, index): typeof values => {
       try {
-        return line.trim() ? [[index + 1, parseExactly(line)]] : [];
+        return line.trim() ? entriesIn(parseExactly(line), named).map((entry) => [index + 1, entry]) : [];
       } catch (error) {
         throw invalid(
           index === 0
@@ -152,14 +153,19 @@ function listIn(value: unknown): unknown[] {
   if (Array.isArray(value)) return value;
   const members = flat(value as object);
   const isEntry = members.some(([name]) => ID_COLUMNS.some((column) => candidates([name], column, {}).length > 0));
-  const lists = members.filter(
-    ([name, list]) =>
-      Array.isArray(list) && (list.some(isObject) || /^(data|records|items|events|entries|logs|results)$/i.test(name)),
-  );
+  const lists = members.filter(([name, list]) => Array.isArray(list) && (list.some(isObject) || LIST.test(name)));
   if (lists.length > 1)
     throw invalid(`The file has the lists "${lists.map(([name]) => name).join('" and "')}". Keep only the log.`);
   const list = lists[0]?.[1] as unknown[] | undefined;
   return list && !(isEntry && members.length > 4) ? list : [value];
+}
+
+/** A line is one entry, unless an API's pages were saved one after the other. */
+function entriesIn(line: unknown, named: Columns): unknown[] {
+  if (!isObject(line) || isTooDeep(line)) return [line].flat();
+  const names = flat(line).map(([name]) => name);
+  const [, list] = Object.entries(line).find(([name, part]) => LIST.test(name) && Array.isArray(part)) ?? [];
+  return list && !ID_COLUMNS.some((column) => candidates(names, column, named).length > 0) ? list : [line];
 }
 
 function flat(value: object, prefix = ''): [string, unknown][] {

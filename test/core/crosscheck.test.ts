@@ -103,6 +103,9 @@ test.for([
   '[{"request":{"id":"r1","idempotency_key":"k1"}},{"request":{"id":9007199254740993,"idempotency_key":null}}]',
   '{"has_more":false,"data":[{"requestId":"r1","idempotencyKey":"k1"},{"requestId":"9007199254740993"}]}',
   '{"requestID":"r1","idempotencyKey":"k1"}\r\n\r\n{"requestID":9007199254740993}\r\n',
+  '{"has_more":true,"data":[{"requestId":"r1","idempotencyKey":"k1"}]}\n{"data":[{"requestId":"9007199254740993"}]}',
+  '| request_id | idempotency_key |\n|---|:--|\n| r1 | k1 |\n| 9007199254740993 | |',
+  'request_id,count,idempotency_key\nr1,1,k1\n9007199254740993,1,\nTotal,2,',
 ])('a log is read as it was exported: %j', (text, { folder }) => {
   expect(read(folder, text)).toEqual([
     ['r1', 'k1'],
