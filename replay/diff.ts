@@ -27,7 +27,7 @@ export function diffRuns(a: Trajectory, b: Trajectory): RunDiff {
     ...left.map((one) => ({ a: one, changed: [] })),
     ...right.map((one) => ({ b: one, changed: [] })),
   ];
-  const pairs = align(comparable(a), comparable(b), exact, (left, right) => align(left, right, kindOf, unpaired));
+  const pairs = align(comparable(a, b), comparable(b, a), exact, (left, right) => align(left, right, kindOf, unpaired));
   const partsAt = pairs.findIndex((pair) => !isSame(pair));
   const summary = ({ runId, agent, status, input, output, error, usage }: Trajectory): RunDiff['a'] => ({
     runId,
@@ -42,15 +42,27 @@ export function diffRuns(a: Trajectory, b: Trajectory): RunDiff {
 }
 
 /** An id that a step cites is new in each run, so it goes by the step that gave it. */
-function comparable({ steps, sources, artifacts, checks }: Trajectory): TrajectoryStep[] {
+function comparable({ steps, sources, artifacts, checks }: Trajectory, other: Trajectory): TrajectoryStep[] {
   const stepOf = new Map(steps.map(({ operationId, step }) => [operationId, step]));
   const names = new Map([...stepOf].map(([id, step]) => [id, `(step ${step})`]));
   for (const { id, operationId, name } of [...sources, ...artifacts, ...checks])
     if (id !== operationId) names.set(id, `(${name} of step ${stepOf.get(operationId)})`);
   const renamed = (_: string, value: unknown): unknown => (typeof value === 'string' && names.get(value)) || value;
-  return steps.map((step) =>
+  return asPlayed(steps, other).map((step) =>
     OWN_WORDS.includes(step.name) ? { ...step, args: JSON.parse(JSON.stringify(step.args), renamed) } : step,
   );
+}
+
+/** Before its first new step, a fork gets a sub-agent's answer from the record, and none of that sub-agent's steps. */
+function asPlayed(steps: TrajectoryStep[], fork: Trajectory): TrajectoryStep[] {
+  const played = new Map(fork.steps.flatMap((one) => (one.played === 'recorded' ? [[one.step, one] as const] : [])));
+  const folded = new Set(
+    steps.flatMap(({ step, kind, name }) => (kind === 'agent' && played.get(step)?.name === name ? step : [])),
+  );
+  return steps.flatMap((one) => {
+    if (folded.has(one.step)) return { ...one, kind: (played.get(one.step) as TrajectoryStep).kind };
+    return folded.has(one.step.split('/')[0] as string) ? [] : one;
+  });
 }
 
 function align(

@@ -197,3 +197,11 @@ test("a live sub-agent's write is compared with those that the top run made befo
   await runtime.fork(id, { at: '2', input: 'More.', live: 'all', onApproval });
   expect([...asked]).toEqual(['Possible duplicate: the original run has made this write. mail (to: "a")']);
 });
+
+test('a sub-agent that a fork takes from the record is no difference', async ({ start }) => {
+  const child = agent([], ['Found.'], { name: 'child' });
+  const runtime = await start(agent([], [call('child', { task: 'Look.' }), report], { agents: [child] }));
+  const { id } = await runtime.run('agent', 'Go.');
+  const both = [await runtime.trajectory(id), await runtime.fork(id, { at: '2' })];
+  expect([diffRuns(...both).partsAt, diffRuns(...both.reverse()).partsAt]).toEqual([null, null]);
+});
