@@ -1,4 +1,3 @@
-import { infoOf } from '../core/arguments.js';
 import { validate } from '../core/definitions/schema.js';
 import type { RunInfo } from '../core/definitions/tool.js';
 import { blockingGaps } from '../core/evidence/gaps.js';
@@ -15,6 +14,7 @@ import {
   type Wake,
 } from '../core/protocol.js';
 import { answerOf, type StoredReply } from '../core/reply.js';
+import { infoOf } from '../core/run-info.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { headOf, holds, type RunState } from '../core/state/run.js';
 import { markedIn } from '../core/text/marks.js';
@@ -48,6 +48,8 @@ export async function receive(
     const { messages, end, start } = run.state;
     if (end) return { kind: 'stop', at: run.head };
     const message = messages[request.index];
+    if (message && run.state.answers <= request.index)
+      run.append('message.answered', {}, { output: run.storeOptional(output) });
     if (message) return { kind: 'done', value: message, at: run.head };
 
     if (!run.state.closed && run.state.idleAt === undefined) {

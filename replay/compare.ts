@@ -6,13 +6,14 @@ import { type Asked, resolveModel } from '../activities/channels/model.js';
 import { ownWordsTools } from '../activities/evidence/own-words.js';
 import { scrubJson } from '../activities/gate/scrub.js';
 import { offlineTools } from '../activities/playback/calls.js';
-import { infoOf, parseArguments } from '../core/arguments.js';
+import { amongRecorded, parseArguments } from '../core/arguments.js';
 import { policyOf } from '../core/decisions/policy.js';
 import { type Agent, ownTools } from '../core/definitions/agent.js';
 import type { AnyTool, RunInfo } from '../core/definitions/tool.js';
 import { effectOf } from '../core/definitions/tool-rules.js';
 import { messageOf } from '../core/errors.js';
 import { cut, sortedKeys } from '../core/json.js';
+import { infoOf } from '../core/run-info.js';
 import { type RunInput, toMessages } from '../core/schemas/messages.js';
 import type { Operation } from '../core/state/run.js';
 import { MASKED } from '../core/text/masks.js';
@@ -107,7 +108,7 @@ export class Comparison {
       denial === 'schema' || denial === 'unknown_tool'
         ? { refused: denial }
         : { args: recording.value(recording.proposed(operation)), effect: operation.effect, rule: ruleThen(operation) };
-    const now = await this.callNow(tool, text, then.rule === undefined);
+    const now = await this.callNow(tool, text, then);
     this.same(step, `The call of ${name} differs.`, JSON.stringify(then), JSON.stringify(now));
   }
 
@@ -125,12 +126,12 @@ export class Comparison {
     throw new Difference(step, what, cut(patch.slice(patch.indexOf('---')).trimEnd(), DIFF_CHARS));
   }
 
-  private async callNow(tool: AnyTool, text: string, skipRule: boolean): Promise<object> {
+  private async callNow(tool: AnyTool, text: string, then: { args?: unknown; rule?: string }): Promise<object> {
     const parsed = await parseArguments(tool, text);
     if ('problem' in parsed) return { refused: 'schema' };
     const policy = await policyOf(tool, parsed.args, this.info).catch(() => ({ denial: '' }));
     const rule = 'denial' in policy ? 'denied' : policy.requirement ? 'needs approval' : 'allowed';
-    return { args: JSON.parse(parsed.json), effect: effectOf(tool), rule: skipRule ? undefined : rule };
+    return { args: amongRecorded(tool, parsed, [then.args]), effect: effectOf(tool), rule: then.rule && rule };
   }
 
   private sameSetup(step: string, { instructions, tools, ...settings }: Setup, now: Setup): void {

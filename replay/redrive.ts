@@ -1,5 +1,5 @@
 import { asTool } from '../activities/channels/agent.js';
-import { parseArguments } from '../core/arguments.js';
+import { amongRecorded, parseArguments } from '../core/arguments.js';
 import { type Agent, ownTools } from '../core/definitions/agent.js';
 import { validate } from '../core/definitions/schema.js';
 import type { Conclusion, Request } from '../core/protocol.js';
@@ -93,7 +93,10 @@ export async function compareAskings(
     const child = agent?.agents?.find((one) => one.name === name);
     const tool = child ? asTool(child) : agent && ownTools(agent).find((one) => one.name === name);
     const parsed = tool && (await parseArguments(tool, text));
-    const now = JSON.stringify({ [name]: JSON.parse(parsed && 'json' in parsed ? parsed.json : text) });
+    const recorded = candidates.map((one) => recording.value(recording.proposed(one)));
+    const now = JSON.stringify({
+      [name]: parsed && 'json' in parsed ? amongRecorded(tool, parsed, recorded) : JSON.parse(text),
+    });
     const thenOf = (operation: Operation): string => {
       if (operation.kind === 'model') return JSON.stringify({ '(model)': null });
       const args = recording.value(recording.proposed(operation));

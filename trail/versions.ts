@@ -3,7 +3,7 @@ import { type Agent, type LanguageModel, ownTools } from '../core/definitions/ag
 import type { Config } from '../core/definitions/config.js';
 import { type Credential, placeOf } from '../core/definitions/credential.js';
 import { isMcpServer } from '../core/definitions/mcp-tools.js';
-import { jsonSchemaOf } from '../core/definitions/schema.js';
+import { jsonSchemaOf, withoutDefaults } from '../core/definitions/schema.js';
 import { type AnyTool, principalOf } from '../core/definitions/tool.js';
 import { effectOf } from '../core/definitions/tool-rules.js';
 import type { Versions } from '../core/schemas/fields.js';
@@ -69,10 +69,13 @@ const toolVersions = new WeakMap<AnyTool, string>();
 
 /** Of what the tool does. Who may allow it, and how patient we are, can change under an approval. */
 export function toolVersion(tool: AnyTool): string {
-  const version =
-    toolVersions.get(tool) ??
-    versionOf(plain({ ...behaviourOf(tool), run: tool.run, channel: tool.channel }), tool.version);
-  toolVersions.set(tool, version);
+  let version = toolVersions.get(tool);
+  if (!version) {
+    // A default such as today's date differs between workers, and a call's own are on record with it.
+    const input = withoutDefaults(jsonSchemaOf(tool.input));
+    version = versionOf(plain({ ...behaviourOf(tool), input, run: tool.run, channel: tool.channel }), tool.version);
+    toolVersions.set(tool, version);
+  }
   return version;
 }
 

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import type { Agent } from '../../core/definitions/agent.js';
-import { validate } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { leftGaps } from '../../core/evidence/gaps.js';
 import { limits } from '../../core/limits.js';
 import type { EndStatus, Launch } from '../../core/protocol.js';
+import { contextFor } from '../../core/run-info.js';
 import type { AgentMessage, ContentRef } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
 import { markedIn } from '../../core/text/marks.js';
@@ -59,7 +59,7 @@ async function start(scene: Scene, action: Action, agent: Agent, call: ToolCall,
   if (data.ancestors.length >= limits.agentDepth) {
     return refuse(action, 'policy', `Sub-agents nest at most ${limits.agentDepth} deep. Do this task yourself.`);
   }
-  const context = agent.context ? await validate(agent.context, info.context ?? {}) : { value: info.context };
+  const context = await contextFor(agent, info.context);
   if ('problem' in context)
     return refuse(action, 'definition', `The run's context does not fit agent ${agent.name}. ${context.problem}`);
   const listed = catalog.agents.get(agent.name) as Listed;

@@ -1,7 +1,7 @@
-import { infoOf } from '../../core/arguments.js';
 import type { CallProgress, Look, RunInfo } from '../../core/definitions/tool.js';
 import { LedgerunError } from '../../core/errors.js';
 import type { HeaderMap } from '../../core/http/status.js';
+import { infoOf } from '../../core/run-info.js';
 import type { RunState } from '../../core/state/run.js';
 import type { Catalog, Listed } from '../../trail/catalog.js';
 import type { ContentReader, ContentStore } from '../../trail/content.js';

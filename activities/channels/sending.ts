@@ -29,6 +29,7 @@ export function sendingOf(
   digest: TenantDigest,
 ): Partial<Action> {
   const { channel, ids, reconcile } = tool;
+  const { marked = [] } = action;
   const look = (context: Pick<CallContext, 'operationId' | 'signal'>): Look => lookOf(scene, tool, context);
   const request = channel?.kind === 'proxy' ? (args as ParsedRequest) : undefined;
   const proxied = request && proxyCall(scene, tool, request, action);
@@ -40,8 +41,8 @@ export function sendingOf(
   );
   return Object.assign({}, proxied, {
     target: targetOf(tool, request),
-    ids: request ? idsOf(ids, request.params, request.body, request.query) : idsOf(ids, args),
-    idsIn: ids && ((json: string) => idsOf(ids, resultIn(json))),
+    ids: request ? idsOf(ids, [], request.params, request.body, request.query) : idsOf(ids, marked, args),
+    idsIn: ids && ((json: string) => idsOf(ids, [...marked, ...(action.markedIn?.(json) ?? [])], resultIn(json))),
     reconcile:
       reconcile && (async (context: CallContext) => reconcile.call(tool, args, { ...context, ...look(context) })),
     preview,

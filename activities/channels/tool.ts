@@ -1,4 +1,4 @@
-import { parseArguments } from '../../core/arguments.js';
+import { type Arguments, asRecorded, isAsGiven, parseArguments, withoutGenerated } from '../../core/arguments.js';
 import type { Refusal } from '../../core/decisions/admission.js';
 import { priceOf } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
@@ -30,8 +30,6 @@ export interface ToolCall {
   text: string;
   follows?: string;
 }
-
-type Arguments = { args: unknown; json: string; input: Storable } | { problem: string };
 
 const DEFAULT_TIMEOUT = '60s';
 // A name that a model made up is content, so it stays out of the journal.
@@ -107,7 +105,10 @@ async function prepareTool(
     return refuse(action, 'schema', `The arguments for ${tool.name} are not valid. ${checked.problem}`);
   action.input = checked.input;
   // The schema may have filled in a default, or changed a value.
-  if (checked.json !== call.text) action.marked.push(...markedIn(tool.input, checked.json));
+  if (checked.json !== call.text) {
+    action.marked.push(...markedIn(tool.input, checked.json));
+    if (tool.undo && !isAsGiven(checked)) action.given = JSON.stringify(checked.given);
+  }
   if (credential?.agents?.includes(scene.agent.name) === false)
     return refuse(action, 'policy', `The credential ${credential.name} is not for agent ${scene.agent.name}.`);
   const digest = await scene.trail.tenantKeys.digester(scene.info.tenant);
@@ -128,7 +129,7 @@ async function withRules(
   scene: Scene,
   tool: AnyTool,
   action: Action,
-  { args, json }: { args: unknown; json: string },
+  { given, args, json }: Arguments,
   digest: TenantDigest,
 ): Promise<Action> {
   const { info, state } = scene;
@@ -142,15 +143,16 @@ async function withRules(
     });
     if (!isWrite && !policy.requirement) return ruled;
 
-    const argsDigest = digestOfValue(digest, 'arguments', JSON.parse(json));
+    const picture: unknown = JSON.parse(json);
+    const argsDigest = digestOfValue(digest, 'arguments', picture);
     if (!isWrite) return { ...ruled, argsDigest };
     const key = tool.key?.(args, info);
     if (tool.key && !['string', 'number'].includes(typeof key)) throw new Error('Its `key` must be text or a number.');
     // A header that differs, such as a nonce, does not make another write.
     const what =
       args instanceof ParsedRequest
-        ? digestOfValue(digest, 'request', [args.method, args.path, args.query, args.body ?? args.raw.body])
-        : argsDigest;
+        ? [args.method, args.path, args.query, args.body ?? args.raw.body]
+        : withoutGenerated(tool, given, picture);
     // Children inherit their work reference, so that scope holds the whole tree.
     const same = [
       info.work ?? null,
@@ -178,7 +180,7 @@ async function argumentsOf(
   tool: AnyTool,
   proposed: string,
   known: Operation | undefined,
-): Promise<Arguments> {
+): Promise<(Arguments & { input: Storable }) | { problem: string }> {
   const { state, content } = scene;
   const text = known?.edit ? await content.readJson(state.id, known.edit) : proposed;
   const parsed = await timely(parseArguments(tool, text)).catch((error: unknown) => ({ problem: messageOf(error) }));
@@ -188,7 +190,8 @@ async function argumentsOf(
   const json = await content.readJson(state.id, known.input);
   if (parsed.json === json) return { ...parsed, input: known.input };
   const version = known.calls[0]?.prepared.versions.tool ?? known.approval?.request.data.toolVersion;
-  if (version === toolVersion(tool) && parsed.plain) return { args: JSON.parse(json), json, input: known.input };
+  const recorded = version === toolVersion(tool) && asRecorded(parsed, json);
+  if (recorded) return { ...recorded, input: known.input };
   if (known.calls.length === 0) return fresh;
   return { problem: 'The schema no longer gives the arguments that were sent.' };
 }

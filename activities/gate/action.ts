@@ -49,6 +49,8 @@ export type Send = (context: CallContext) => Promise<CallResult>;
 export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
   facts: Omit<OperationFacts, 'operationId' | 'step'>;
   input: Storable;
+  /** What the schema made `input` from. An undo needs that to make the same values again. */
+  given?: string;
   setup?: Storable;
   trimmed?: string;
   timeoutMs: number;

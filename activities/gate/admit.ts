@@ -70,7 +70,7 @@ function prepare(
   { approval }: Decision & { kind: 'admit' },
 ): void {
   const { action, callId, idempotencyKey, leaseId, operationId } = passage;
-  const { idempotent, externalPrincipal, versions, timeoutMs, write, setup, trimmed } = action;
+  const { idempotent, externalPrincipal, versions, timeoutMs, write, given, setup, trimmed } = action;
   const calls = run.state.operations.get(operationId)?.calls ?? [];
   const previous = calls.at(-1);
   const retention = retentionOf(action.facts);
@@ -99,6 +99,7 @@ function prepare(
     },
     {
       input: stored(run, action.input, retention),
+      given: given && !previous ? stored(run, given, retention) : undefined,
       setup: setup ? stored(run, setup, retention) : undefined,
       trimmed: trimmed ? stored(run, trimmed, retention) : undefined,
     },

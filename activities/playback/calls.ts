@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { parseArguments } from '../../core/arguments.js';
+import { amongRecorded, parseArguments } from '../../core/arguments.js';
 import { policyOf } from '../../core/decisions/policy.js';
 import type { Agent } from '../../core/definitions/agent.js';
 import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.js';
@@ -108,7 +108,8 @@ async function argumentsOf(
   { calls }: Playback,
 ): Promise<{ args: unknown; json: string } | undefined> {
   const parsed = await parseArguments(tool, text);
-  if (!('problem' in parsed)) return parsed;
+  const recorded = calls.flatMap(({ name, args, asked }) => (name === tool.name ? [asked ?? args] : []));
+  if (!('problem' in parsed)) return { args: parsed.args, json: JSON.stringify(amongRecorded(tool, parsed, recorded)) };
   if (!text.includes(MASKED)) return undefined;
   const given = JSON.parse(text);
   const { issues = [] } = await tool.input['~standard'].validate(given);
@@ -116,7 +117,6 @@ async function argumentsOf(
     String(path.reduce((value, part) => value?.[typeof part === 'object' ? part.key : part], given)).includes(MASKED);
   if (!issues.every(isMasked)) return undefined;
   // The schema has filled in no default, and the recorded call has those.
-  const recorded = calls.flatMap(({ name, args, asked }) => (name === tool.name ? [asked ?? args] : []));
   const args = recorded.find((one) => isDeepStrictEqual({ ...(one as object), ...given }, one)) ?? given;
   return { args, json: JSON.stringify(args) };
 }

@@ -1,7 +1,6 @@
-import { parseArguments } from '../../core/arguments.js';
+import { type Arguments, asRecorded } from '../../core/arguments.js';
 import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
 import type { Scene } from '../channels/scene.js';
-import { timely } from '../channels/timely.js';
 import type { Action } from '../gate/action.js';
 import { keyOf, type Playback, playbackOf, SIMULATED, UNKNOWN_OUTCOME } from './playback.js';
 
@@ -15,7 +14,7 @@ export async function warningOfRepeat(
   { content, state, info }: Scene,
   tool: AnyTool,
   action: Action,
-  { args, json }: { args: unknown; json: string },
+  now: Arguments,
 ): Promise<Action> {
   const single = action.ifDuplicate;
   if (!action.write || !single) return action;
@@ -24,9 +23,9 @@ export async function warningOfRepeat(
     ({ name, error, result }) =>
       name === tool.name && result !== SIMULATED && (error === undefined || error === UNKNOWN_OUTCOME),
   );
-  const wanted = keyOf({ name: tool.name, args: JSON.parse(json) });
+  const wanted = keyOf({ name: tool.name, args: JSON.parse(now.json) });
   const same = writes.filter((one) => keyOf(one) === wanted);
-  const found = same.length > 0 ? same : await withSameKey(writes, tool, args, info);
+  const found = same.length > 0 ? same : withSameKey(writes, tool, now, info);
   if (found.length === 0) return action;
   const made = found.some(({ error, replaced }) => error === undefined && !replaced) ? 'has made' : 'may have made';
   const what = same.length > 0 ? 'this write' : 'a write with this key and other arguments';
@@ -35,7 +34,7 @@ export async function warningOfRepeat(
   return { ...action, requirement, ifDuplicate: requirement };
 }
 
-async function withSameKey(writes: Recorded[], tool: AnyTool, args: unknown, run: RunInfo): Promise<Recorded[]> {
+function withSameKey(writes: Recorded[], tool: AnyTool, now: Arguments, run: RunInfo): Recorded[] {
   if (!tool.key) return [];
   const keyIn = (given: unknown): string | undefined => {
     try {
@@ -45,13 +44,6 @@ async function withSameKey(writes: Recorded[], tool: AnyTool, args: unknown, run
       return undefined;
     }
   };
-  const key = keyIn(args);
-  const found: Recorded[] = [];
-  for (const write of writes) {
-    // The record holds what the schema gave or, if JSON cannot show that, what it was given.
-    const parsed = await timely(parseArguments(tool, JSON.stringify(write.args))).catch(() => undefined);
-    const given = parsed && 'args' in parsed && !parsed.plain ? parsed.args : write.args;
-    if (keyIn(given) === key) found.push(write);
-  }
-  return found;
+  const key = keyIn(now.args);
+  return writes.filter(({ args }) => keyIn(asRecorded(now, JSON.stringify(args))?.args ?? args) === key);
 }

@@ -1,4 +1,4 @@
-import { parseArguments } from '../../core/arguments.js';
+import { asRecorded, parseArguments } from '../../core/arguments.js';
 import { summaryOf } from '../../core/decisions/policy.js';
 import { ownTools } from '../../core/definitions/agent.js';
 import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
@@ -56,9 +56,11 @@ export async function subjectOf(
     };
     const tool = ownTools(then.agent).find(({ name }) => name === operation.name);
     if (!tool?.undo) return no(`${operation.name} has no \`undo\`.`);
-    const parsed = await parseArguments(tool, await then.content.readJson(runId, operation.input));
-    if ('problem' in parsed) return no('The tool no longer takes its arguments.');
-    const subject = { scene, info: then.info, operation, tool, args: parsed.args };
+    const { input, given = input } = operation;
+    const parsed = await parseArguments(tool, await then.content.readJson(runId, given));
+    const sentWith = 'args' in parsed && asRecorded(parsed, await then.content.readJson(runId, input));
+    if (!sentWith) return no('The tool no longer takes its arguments.');
+    const subject = { scene, info: then.info, operation, tool, args: sentWith.args };
     if (!tool.mutation) return subject;
 
     // The runtime's own record of a call comes after the tool's.

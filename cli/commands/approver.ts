@@ -17,7 +17,7 @@ import {
 } from '../options.js';
 import { approvalCard } from '../output/approval.js';
 import { operationTree, runStatus } from '../output/run.js';
-import { count, print } from '../output/text.js';
+import { count, note, print } from '../output/text.js';
 
 export function addApproverCommands(program: Command): void {
   withReadingOptions(command(program, 'approvals', 'list approval requests'))
@@ -38,7 +38,10 @@ export function addApproverCommands(program: Command): void {
       const { approvals } = connect(options);
       // A request never changes, so its id stands for its digest.
       const digest = options.digest ?? (await approvals.get(id)).digest;
-      print(options, await approvals.approve(id, { digest, args: options.args, reason: options.reason }), approvalCard);
+      const decided = await approvals.approve(id, { digest, args: options.args, reason: options.reason });
+      print(options, decided, approvalCard);
+      if (decided.id !== id && decided.approvedBy.length === 0)
+        note(`Your edit is a new request, which is not approved yet. If it is right: ledgerun approve ${decided.id}`);
     });
 
   command(program, 'deny <approval>', 'deny a request')
@@ -69,7 +72,10 @@ export function addApproverCommands(program: Command): void {
     .option('--reason <text>', 'why, for the record')
     .action(async (id: string, options: Reasoned & BudgetSettings & { tenant?: boolean }) => {
       const request = { [options.tenant ? 'tenantBudget' : 'budget']: budgetOf(options), reason: options.reason };
-      print(options, await connect(options).runs.resume(id, request), runLine);
+      const run = await connect(options).runs.resume(id, request);
+      print(options, run, runLine);
+      if (run.needsPerson && /budget|breaker/.test(run.waitingFor.join()))
+        note(`A sub-agent is still paused. See which: ledgerun show ${id}`);
     });
 
   command(program, 'settle [operation]', 'say how a write with an unknown outcome ended; alone, list those writes')

@@ -17,7 +17,8 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
   const { id, digest, args, effect, masked, quorum, roles, approvedBy, earlier, spent, usd } = approval;
   const disabled = isBusy || Boolean(done ?? stale);
   const approve = async (more?: { args: unknown; reason?: string }): Promise<void> => {
-    const { status } = await client.approvals.approve(id, { digest, ...more });
+    const { status, approvedBy: votes } = await client.approvals.approve(id, { digest, ...more });
+    if (votes.length === 0) return setDone('Your edit is a new request, which is not approved yet.');
     setDone(status === 'pending' ? 'You approved. Others must too.' : more ? 'You edited it' : 'You approved');
   };
   const fields = Object.entries(typeof args === 'object' && args ? args : {});

@@ -74,8 +74,12 @@ function covers(
     return request.data.args === argsDigest && (operationId ?? facts.operationId) === facts.operationId;
   }
   if (requirement && !sameTerms(request.data.terms, requirement.terms)) return false;
-  if (data.scope === 'call')
-    return request.data.operationId === facts.operationId && request.content.input.digest === proposal.basis;
+  if (data.scope === 'call') {
+    const isDearer = (proposal.reserve.nanoUsd ?? 0) > (request.data.nanoUsd ?? Number.POSITIVE_INFINITY);
+    return (
+      request.data.operationId === facts.operationId && request.content.input.digest === proposal.basis && !isDearer
+    );
+  }
   return (
     request.data.operationId === facts.operationId ||
     (requirement?.scope === 'run' && request.data.rule === proposal.rule)

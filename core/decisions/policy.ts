@@ -3,6 +3,7 @@ import { check, jsonSchemaOf } from '../definitions/schema.js';
 import type { AnyTool, RunInfo } from '../definitions/tool.js';
 import { effectOf } from '../definitions/tool-rules.js';
 import { toMs } from '../duration.js';
+import { pictureOf } from '../picture.js';
 import type { Terms } from '../schemas/fields.js';
 
 /** What an approver reads beside the arguments. */
@@ -99,7 +100,7 @@ export function sameTerms(a: Terms, b: Terms): boolean {
 
 function labelledFields(tool: AnyTool, args: unknown): string {
   const properties = (jsonSchemaOf(tool.input).properties ?? {}) as Record<string, { title?: string } | undefined>;
-  const fields = Object.entries(args ?? {})
+  const fields = Object.entries(pictureOf(args) ?? {})
     .filter(([, value]) => value !== undefined)
     .map(([key, value]) => `${properties[key]?.title ?? key}: ${JSON.stringify(value)}`);
   return fields.length > 0 ? `${tool.name} (${fields.join(', ')})` : tool.name;

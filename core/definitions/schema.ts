@@ -21,18 +21,33 @@ export interface Schema<T = unknown> {
   };
 }
 
-const described = new WeakMap<Schema, Record<string, unknown>>();
+type Node = Record<string, unknown>;
+
+const described = new WeakMap<Schema, Node>();
 
 export function jsonSchemaOf(schema: Schema): Record<string, unknown> {
   let json = described.get(schema);
   if (!json) {
-    json = JSON.parse(JSON.stringify(schema['~standard'].jsonSchema.input({ target: 'draft-07' })), closed) as Record<
-      string,
-      unknown
-    >;
+    const describe = (): Node =>
+      JSON.parse(JSON.stringify(schema['~standard'].jsonSchema.input({ target: 'draft-07' })), closed);
+    const first = describe();
+    // A generated default, such as a random id, is described by one sample, which a model would copy.
+    json = JSON.stringify(first).includes('"default":') ? withoutDefaults(first, describe()) : first;
     described.set(schema, json);
   }
   return json;
+}
+
+/** Leaves out the defaults of a JSON Schema, but for those that `kept` has too. */
+export function withoutDefaults(node: Node, kept?: Node, isFields = false): Node {
+  const entries = Object.entries(node).flatMap(([key, part]) => {
+    const twin = kept?.[key];
+    if (key === 'default' && !isFields) return JSON.stringify(part) === JSON.stringify(twin) ? [[key, part]] : [];
+    if (typeof part !== 'object' || part === null) return [[key, part]];
+    const inner = withoutDefaults(part as Node, twin as Node | undefined, key === 'properties' && !isFields);
+    return [[key, Array.isArray(part) ? Object.values(inner) : inner]];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** Providers' strict modes refuse an object schema that is silent about other keys. */

@@ -107,6 +107,8 @@ const runEvents = [
   // Digests of the tools that an MCP server had when the run first asked.
   event('tools.listed', { server: text, tools: z.array(text) }, {}),
   event('message.awaited', { expiresAt: time }, { output: ref.optional() }),
+  /** In place of that, if the next message is there already. */
+  event('message.answered', {}, { output: ref.optional() }),
   event('message.received', { messageId: text }, { text: ref }),
   event('conversation.closed', { cause: z.enum(['request', 'idle']) }, {}),
   event(
@@ -183,7 +185,8 @@ const operationEvents = [
       /** Keyed digests of what makes two writes the same, and of the arguments. */
       write: z.strictObject({ fingerprint: text, args: text }).optional(),
     },
-    { input: ref, setup: ref.optional(), trimmed: ref.optional() },
+    // `given` holds what the schema made `input` from, if the call can be undone.
+    { input: ref, given: ref.optional(), setup: ref.optional(), trimmed: ref.optional() },
   ),
   event(
     'call.denied',

@@ -116,6 +116,7 @@ function move(run: RunState, operation: Operation, status: Operation['status'], 
 function prepare(run: RunState, operation: Operation, event: EventOf<'call.prepared'>): void {
   const { approvalId } = event.data;
   operation.calls.push({ prepared: event.data, seq: event.seq, startedAt: run.updatedAt });
+  if (event.content.given) operation.given = event.content.given;
   run.usage.calls++;
   move(run, operation, 'calling', {
     setup: event.content.setup,

@@ -34,6 +34,7 @@ export function begin(start: EventOf<'run.started'>, hash: string): RunState {
     streaks: new Map(),
     echoes: new Set(),
     messages: [],
+    answers: 0,
     closed: false,
     budget: start.data.budget,
     usage: {
@@ -76,8 +77,10 @@ function applyToRun(run: RunState, event: JournalEvent): void {
       run.refusedSignals.add(event.data.key);
       break;
     case 'message.awaited':
-      run.idleAt = Date.parse(event.data.expiresAt);
+    case 'message.answered':
+      if (event.type === 'message.awaited') run.idleAt = Date.parse(event.data.expiresAt);
       run.output = event.content.output;
+      run.answers++;
       break;
     case 'message.received':
       run.messages.push({ id: event.data.messageId, text: event.content.text });

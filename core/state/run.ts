@@ -65,6 +65,8 @@ export interface Operation extends OperationFacts {
   input: ContentRef;
   /** The arguments that an approver put in the place of the model's. */
   edit?: ContentRef;
+  /** What the schema made `input` from, if that differs and the call can be undone. */
+  given?: ContentRef;
   /** A model's instructions, tools and settings. */
   setup?: ContentRef;
   result?: ContentRef;
@@ -150,6 +152,8 @@ export interface RunState {
   };
   exit?: DataOf<'process.exited'>;
   messages: { id: string; text: ContentRef }[];
+  /** How many answers of a conversation are on record. */
+  answers: number;
   /** When the wait for a message runs out, while there is one. */
   idleAt?: number;
   closed: boolean;

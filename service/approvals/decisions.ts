@@ -1,8 +1,9 @@
-import { infoOf, parseArguments } from '../../core/arguments.js';
+import { isAsGiven, parseArguments } from '../../core/arguments.js';
 import { priceOf } from '../../core/decisions/cost.js';
 import { policyOf, type Requirement } from '../../core/decisions/policy.js';
 import { lackedRoles, mayApprove } from '../../core/decisions/roles.js';
 import { LedgerunError, messageOf } from '../../core/errors.js';
+import { infoOf } from '../../core/run-info.js';
 import type { EventOf } from '../../core/schemas/events.js';
 import type { ApproveRequest, DenyRequest } from '../../core/schemas/requests.js';
 import type { ApprovalView } from '../../core/schemas/views.js';
@@ -21,6 +22,8 @@ interface Edit {
   nanoUsd: number;
   given: string;
   json: string;
+  /** The schema has changed or added to what the approver wrote. */
+  isUnseen: boolean;
   /** The approver edits in view of the same target. A preview of the old arguments says nothing of the new. */
   keepsSeen: boolean;
   marked: Marked[];
@@ -45,6 +48,7 @@ export async function approve(
 
     const approval = edit ? hold(run.state, replace(run, caller, asked, edit), run.now) : asked;
     const { approvalId } = approval.request.data;
+    if (edit?.isUnseen) return approvalId;
     // Edited arguments can fall under a stricter rule. Then the new request waits for someone who meets it.
     const terms = termsOfApproval(approval);
     if (!mayApprove(caller, terms, asked.request.initiator) || (terms.quorum > 1 && caller.kind !== 'person'))
@@ -180,8 +184,9 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
       nanoUsd: priceOf(tool, parsed.args, info),
       given,
       json: parsed.json,
+      isUnseen: !isAsGiven(parsed),
       keepsSeen: tool.mutation !== undefined,
-      marked: markedIn(tool.input, given),
+      marked: [given, parsed.json].flatMap((json) => markedIn(tool.input, json)),
     };
   } catch (error) {
     throw new LedgerunError('invalid', `The rule of ${name} denies the edited arguments: ${messageOf(error)}`);

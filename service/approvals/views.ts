@@ -16,7 +16,7 @@ import { processOf } from '../runs/views.js';
 export type Held = Approval & Pick<RunState, 'start'> & { rootId: string; doubts?: Doubts };
 
 const ASKED_AGAIN = {
-  changed: 'The tool, its account or its rule changed after',
+  changed: 'The tool, its account, its price or its rule changed after',
   duplicate: 'The same write has been made since',
   target: 'The target changed, or an edit named another, after',
   edited: 'An approver edited the arguments of',

@@ -1,8 +1,7 @@
-import { infoOf } from '../../core/arguments.js';
 import { raised, withSettings } from '../../core/decisions/budget.js';
 import type { Agent } from '../../core/definitions/agent.js';
-import { validate } from '../../core/definitions/schema.js';
 import { LedgerunError } from '../../core/errors.js';
+import { contextFor, infoOf } from '../../core/run-info.js';
 import type { DataOf } from '../../core/schemas/events.js';
 import type { AgentMessage } from '../../core/schemas/fields.js';
 import type { LaunchRequest } from '../../core/schemas/requests.js';
@@ -192,8 +191,7 @@ async function launchedWith(
 }
 
 async function contextOf(agent: Agent, given: unknown): Promise<unknown> {
-  if (!agent.context) return given;
-  const result = await validate(agent.context, given ?? {});
+  const result = await contextFor(agent, given);
   if ('value' in result) return result.value;
   throw new LedgerunError('invalid', `The \`context\` does not fit agent "${agent.name}". ${result.problem}`);
 }

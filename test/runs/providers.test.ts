@@ -3,8 +3,9 @@ import { createOpenAI } from '@ai-sdk/openai';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
+import { boundOf } from '../../activities/channels/proxy/model.js';
 import { chatCompletion, startProvider } from '../support/provider.js';
-import { agent, test } from '../support/runtime.js';
+import { agent, latch, test } from '../support/runtime.js';
 import { vendorTool } from '../support/vendor.js';
 
 const tool = vendorTool({}, { run: ({ amount }) => ({ paid: amount }) });
@@ -104,6 +105,9 @@ test.concurrent.for([
     /context length/,
   ],
   ['an answer that was cut off', chatCompletion('Half an', [], 'length'), 'output_limit', /maxOutputTokens/],
+  ['a window that fills', chatCompletion('Half', [], 'model_context_window_exceeded'), 'context_overflow', /trim/],
+  ['a paused turn', chatCompletion('Let me search', [], 'pause_turn'), 'invalid_request', /tools of its own/],
+  ['a refusal', chatCompletion('I cannot help.', [], 'content_filter'), 'content_filter', /I cannot help/],
 ])('%s fails the run at once, with the cause', async ([, answer, category, message], { start, expect }) => {
   const runtime = await start(agent([], [], { model: compatible(await startProvider(() => answer)) }));
   const run = await runtime.run('agent', 'Go.');
@@ -148,4 +152,41 @@ test('a tool call that the output cap cut off is not made', async ({ start, expe
   );
   const { id, status } = await runtime.run('agent', 'Go.');
   expect([status, await runtime.tools(id)]).toEqual(['failed', []]);
+});
+
+test('an answer that the provider says has broken off is asked for again', async ({ start, expect }) => {
+  const provider = await startProvider((_, number) =>
+    number === 1 ? chatCompletion('Half', [], 'error') : chatCompletion('Whole.'),
+  );
+  const runtime = await start(agent([], [], { model: compatible(provider), retry: { delay: 1 } }));
+  expect(await runtime.run('agent', 'Go.')).toMatchObject({ output: 'Whole.', usage: { errors: 1 } });
+});
+
+test('a photo reserves what an image can cost, and a document its size', async ({ start, expect }) => {
+  const runtime = await start(agent([], ['Seen.'], { budget: { tokens: 100_000 } }));
+  const statusWith = async (mediaType) =>
+    (await runtime.run('agent', [{ role: 'user', content: [{ type: 'file', mediaType, data: 'A'.repeat(2 ** 21) }] }]))
+      .status;
+  expect([await statusWith('image/jpeg'), await statusWith('application/pdf')]).toEqual(['completed', 'waiting']);
+  const data = 'A'.repeat(2 ** 21);
+  const image = { type: 'image', source: { data } };
+  const reserved = (...content) => {
+    const body = { messages: [{ role: 'user', content }] };
+    return boundOf({ body, raw: { body: JSON.stringify(body) }, path: '' }).inputTokens;
+  };
+  expect(
+    reserved(image, { type: 'tool_result', content: [{ type: 'image_url', image_url: { url: data } }] }),
+  ).toBeLessThan(101_000);
+  expect(reserved({ type: 'tool_use', input: [image] })).toBeGreaterThan(data.length);
+});
+
+test('an answer is on record also if the next message is there already', async ({ start, expect }) => {
+  const sent = latch();
+  const script = ({ turn }) => sent.opened.then(() => `Answer ${turn}.`);
+  const runtime = await start(agent([], script, { conversation: true, budget: { steps: 2 } }));
+  const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+  for (const text of ['And?', 'And?']) await runtime.client.runs.send(id, text);
+  sent.open();
+  expect(await runtime.waitingFor(id, 'budget')).toMatchObject({ output: 'Answer 1.' });
+  expect(await runtime.events(id, 'message.answered')).toHaveLength(2);
 });

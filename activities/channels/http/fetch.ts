@@ -160,7 +160,7 @@ export class Requests {
       digest: next.digest,
       retriesRequestId: retries?.requestId,
       idempotencyKey: sent.key,
-      ids: idsOf(found?.route.ids, found?.params),
+      ids: idsOf(found?.route.ids, [], found?.params),
     };
     return { sent, envelope, allowed };
   }

@@ -6,11 +6,17 @@ import type { Setup } from './generate.js';
 const TOOL_PREAMBLE_TOKENS = 500;
 /** What a file that the provider fetches holds cannot be known. More than this is recorded as an overrun. */
 const LINKED_FILE_TOKENS = 5000;
+/** Providers scale an image down. The dearest model counts a little less than this for the largest. */
+export const IMAGE_TOKENS = 50_000;
 
 /** No token is shorter than a byte, and the JSON around each message outweighs a provider's framing of it. */
 export function tokensAtMost(json: string, messages: readonly Message[]): number {
-  const linked = messages.flatMap(filesOf).filter(({ data }) => /^\w+:\/\//.test(data));
-  return Buffer.byteLength(json) + linked.length * LINKED_FILE_TOKENS;
+  let tokens = Buffer.byteLength(json);
+  for (const { data, mediaType } of messages.flatMap(filesOf)) {
+    if (/^\w+:\/\//.test(data)) tokens += LINKED_FILE_TOKENS;
+    else if (mediaType?.startsWith('image/')) tokens -= Math.max(0, data.length - IMAGE_TOKENS);
+  }
+  return tokens;
 }
 
 export function setupTokensAtMost(json: string, { tools, responseFormat }: Setup): number {
@@ -25,6 +31,6 @@ export function outputTokensAtMost({ maxOutputTokens = 0, providerOptions }: Set
   return maxOutputTokens + (Number.isSafeInteger(thinking) && thinking > 0 ? thinking : 0);
 }
 
-export function filesOf(message: Message): { data: string }[] {
+export function filesOf(message: Message): { data: string; mediaType?: string }[] {
   return Array.isArray(message.content) ? message.content.filter((part) => 'data' in part) : [];
 }

@@ -28,6 +28,8 @@ export interface ModelCall {
 }
 
 const NEVER_SENT = /^AI_(LoadAPIKey|LoadSetting|InvalidPrompt|InvalidArgument|UnsupportedFunctionality)Error$/;
+/** The AI SDK calls most of these `other`. */
+const BROKEN_OFF = /^(error|network_error|abort(ed)?|cancell?ed|interrupted|insufficient_system_resource)$/i;
 const OVERFLOW = /context (length|window)|prompt is too long|too many tokens|maximum number of tokens/i;
 const OVERFLOW_FIX =
   "The transcript has outgrown the model's context window. Give the agent a `trim` hook, or have its tools return less.";
@@ -56,7 +58,7 @@ export async function generate(
     const usage = usageOf(result.usage);
     // A provider that reports no usage has not worked for nothing.
     const bill = usage.inputTokens + usage.outputTokens > 0 ? costOf(usage, tariff) : costAtMost(bound, tariff);
-    return { ...(await examine(storedReply(result), call.output)), usage, ...bill };
+    return { ...(await examine(storedReply(result), result.finishReason.raw, call.output)), usage, ...bill };
   } catch (error) {
     const placed = place(error);
     const result = failure(error, placed, context.signal);
@@ -83,7 +85,11 @@ function place(error: unknown): Placement {
 }
 
 /** Half an answer must not pass for a whole one. */
-async function examine(reply: StoredReply, output: Schema | undefined): Promise<CallResult> {
+async function examine(
+  reply: StoredReply,
+  rawReason: string | undefined,
+  output: Schema | undefined,
+): Promise<CallResult> {
   const json = JSON.stringify(reply);
   if (Buffer.byteLength(json) > limits.replyBytes)
     return { ending: 'rejected', category: 'output_limit', message: new ReplyTooLarge().message };
@@ -92,19 +98,23 @@ async function examine(reply: StoredReply, output: Schema | undefined): Promise<
     const message = `The model asked for ${calls} tool calls at once. The limit is ${limits.toolCallsPerReply}.`;
     return { ending: 'rejected', category: 'output_limit', message };
   }
+  if (rawReason === 'model_context_window_exceeded')
+    return { ending: 'rejected', category: 'context_overflow', message: OVERFLOW_FIX };
+  if (rawReason === 'pause_turn') {
+    const message =
+      "The provider paused amid tools of its own, which pass no gate. Take them out of the agent's settings.";
+    return { ending: 'rejected', category: 'invalid_request', message };
+  }
   // A tool call that was cut off can still parse, without the arguments that would have narrowed it.
   if (reply.finishReason === 'length') {
     const message = "The answer was cut off at the model's output limit. Raise the agent's settings.maxOutputTokens.";
     return { ending: 'rejected', category: 'output_limit', message };
   }
   if (reply.finishReason === 'content-filter') {
-    return {
-      ending: 'rejected',
-      category: 'content_filter',
-      message: "The provider's content filter stopped the answer.",
-    };
+    const message = `The model refused, or the provider's content filter stopped it. ${textOf(reply)}`.trim();
+    return { ending: 'rejected', category: 'content_filter', message };
   }
-  if (reply.finishReason === 'error' || reply.finishReason === 'interrupted') {
+  if ([reply.finishReason, rawReason].some((reason) => BROKEN_OFF.test(reason ?? ''))) {
     return { ending: 'perhaps-executed', category: 'server_error', message: 'The provider broke off its answer.' };
   }
   if (calls > 0 || !output) return { ending: 'succeeded', json };

@@ -3,6 +3,7 @@ import type { Bound } from '../../../core/decisions/cost.js';
 import type { Provider } from '../../../core/definitions/credential.js';
 import type { TokenUsage } from '../../../core/schemas/fields.js';
 import type { Answer } from '../http/exchange.js';
+import { IMAGE_TOKENS } from '../model/bound.js';
 import type { ParsedRequest } from './request.js';
 
 type Counts = Record<string, unknown>;
@@ -29,9 +30,22 @@ export function boundOf({ body, raw, path }: ParsedRequest): Bound {
     Math.max(count(max_tokens), count(max_completion_tokens), count(max_output_tokens)) || UNCAPPED_OUTPUT_TOKENS;
   const answers = Math.max(1, count(n), count(best_of)) * (Array.isArray(prompt) ? prompt.length : 1);
   return {
-    inputTokens: Buffer.byteLength(raw.body ?? '') + TOOL_PREAMBLE_TOKENS,
+    inputTokens: Buffer.byteLength(raw.body ?? '') - pastImageTokens(body) + TOOL_PREAMBLE_TOKENS,
     outputTokens: /embeddings\/*$/i.test(path) ? 0 : Math.min(cap * answers, MAX_TOKENS),
   };
+}
+
+/** The bytes of inline images that are more than any model counts for them, in OpenAI's form and in Anthropic's. */
+function pastImageTokens(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  const { type, source, image_url: link } = value as Counts;
+  const url = typeof link === 'string' ? link : Object(link).url;
+  const data = type === 'image' ? Object(source).data : (type === 'image_url' || type === 'input_image') && url;
+  if (typeof data === 'string') return Math.max(0, data.length - IMAGE_TOKENS);
+  // Only where messages and their parts are: a tool's arguments may look the same, and are read as text.
+  const { messages, input, content } = value as Counts;
+  const below = Array.isArray(value) ? value : [messages, content, type === undefined && input].filter(Array.isArray);
+  return below.reduce((sum: number, part) => sum + pastImageTokens(part), 0);
 }
 
 /** A stream of completions reports its usage only if asked. Gives the body that asks, if this one does not. */

@@ -55,7 +55,7 @@ export function proxied(method: string, path: string, given: HeaderMap, bytes: B
   return { method, path, headers, ...toBody(Buffer.from(parts.join(`--${fixed}`), 'latin1')) };
 }
 
-/** What rules see. It is no plain object, so the request itself is what is stored and approved. */
+/** What rules see. */
 export class ParsedRequest implements RouteRequest {
   readonly method: string;
   readonly path: string;
@@ -75,6 +75,11 @@ export class ParsedRequest implements RouteRequest {
     this.query = fromQuery(query);
     this.headers = raw.headers;
     this.body = parseBody(raw);
+  }
+
+  /** The request itself is what is stored and approved. */
+  toJSON(): Proxied {
+    return this.raw;
   }
 }
 
