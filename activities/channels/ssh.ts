@@ -112,9 +112,11 @@ function environment({ attribution = true }: Credential, run: RunInfo, context: 
   return { LEDGERUN_IDEMPOTENCY_KEY: context.idempotencyKey, ...(attribution && who) };
 }
 
-function execute(client: Client, line: string, stdin: string, env: NodeJS.ProcessEnv): Promise<Ended> {
+function execute(client: Client, line: string, stdin: string, env?: NodeJS.ProcessEnv): Promise<Ended> {
   return new Promise((resolve, reject) => {
     client.exec(line, { env }, (error: Error | undefined, channel: ClientChannel) => {
+      // ssh2 sends no command to a server that refuses the variables, as a stock one does.
+      if (env && error?.message === 'Unable to set environment') return resolve(execute(client, line, stdin));
       if (error) return reject(error);
       const [stdout, stderr] = [collect(channel), collect(channel.stderr)];
       let exit: Partial<Ended> = {};

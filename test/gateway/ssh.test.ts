@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { on, once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { tmpdir, userInfo } from 'node:os';
@@ -13,7 +13,8 @@ import { programs } from '../support/programs.js';
 import { agent, report, test } from '../support/runtime.js';
 
 describe.skipIf(!programs.sshd)('OpenSSH', () => {
-  let [home, port] = ['', 0];
+  // `port` is that of a stock server.
+  let [home, port, acceptingPort] = ['', 0, 0];
   const at = (name) => join(home, name);
   const tool = (fields = {}) => {
     const hostKey = readFileSync(at('host.pub'), 'utf8');
@@ -40,45 +41,57 @@ describe.skipIf(!programs.sshd)('OpenSSH', () => {
 
   beforeAll(async () => {
     [home, port] = [mkdtempSync(join(tmpdir(), 'ledgerun-ssh-')), await getPort({ host: '127.0.0.1' })];
+    acceptingPort = await getPort({ host: '127.0.0.1' });
     for (const name of ['host', 'user', 'stranger'])
       execFileSync('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', at(name)]);
     const settings = [
       `ListenAddress 127.0.0.1:${port}`,
+      `ListenAddress 127.0.0.1:${acceptingPort}`,
       `HostKey ${at('host')}`,
       `AuthorizedKeysFile ${at('user.pub')}`,
       'StrictModes no',
       'PidFile none',
-      'AcceptEnv LEDGERUN_*',
     ];
     // A shell that sshd starts reads the start-up files of its home.
-    writeFileSync(at('config'), [...settings, `SetEnv HOME=${home}`].join('\n'));
+    writeFileSync(
+      at('config'),
+      [...settings, `SetEnv HOME=${home}`, `Match LocalPort ${acceptingPort}`, 'AcceptEnv LEDGERUN_*'].join('\n'),
+    );
     if (process.getuid() === 0) mkdirSync('/run/sshd', { recursive: true });
     const sshd = spawn(programs.sshd, ['-D', '-e', '-f', at('config')]);
-    expect(String(await once(sshd.stderr, 'data'))).toMatch(/listening/);
+    let said = '';
+    for await (const [text] of on(sshd.stderr, 'data', { close: ['end'] })) {
+      said += text;
+      if (/listening.*listening/s.test(said)) break;
+    }
+    expect(said).toMatch(/listening/);
     return () => sshd.kill() && rmSync(home, { recursive: true });
   });
 
-  test.concurrent('arguments stay words, a failure is told, and the key is scrubbed', async ({ start, expect }) => {
-    const hostile = `a'b; touch ${at('pwned')} $(id) \`id\` * \n"`;
-    const script = [
-      ssh('printf', '%s', hostile),
-      ssh('sh', '-c', 'echo no >&2; exit 3'),
-      ssh('printenv', 'LEDGERUN_RUN_ID'),
-      ssh('cat', at('user')),
-      report,
-    ];
-    const runtime = await start(agent(tool(), script));
-    const { id } = await runtime.run('agent', 'Go.');
-    const [words, failed, who] = await runtime.tools(id);
-    expect([JSON.parse(words.result.excerpt).stdout, existsSync(at('pwned'))]).toEqual([hostile, false]);
-    expect(failed).toMatchObject({
-      status: 'failed',
-      error: 'The command exited with 3.\nno',
-      calls: [{ ending: 'rejected' }],
-    });
-    expect(who.result.excerpt).toContain(id);
-    expect(await wholeTrail(runtime, id)).not.toContain(readFileSync(at('user'), 'utf8').split('\n')[3]);
-  });
+  test.concurrent.for([true, false])(
+    'arguments stay words, a failure is told, and the key is scrubbed (AcceptEnv: %s)',
+    async (accepts, { start, expect }) => {
+      const hostile = `a'b; touch ${at('pwned')} $(id) \`id\` * \n"`;
+      const script = [
+        ssh('printf', '%s', hostile),
+        ssh('sh', '-c', 'echo no >&2; exit 3'),
+        ssh('printenv', 'LEDGERUN_RUN_ID'),
+        ssh('cat', at('user')),
+        report,
+      ];
+      const runtime = await start(agent(tool(accepts ? { port: acceptingPort } : {}), script));
+      const { id } = await runtime.run('agent', 'Go.');
+      const [words, failed, who] = await runtime.tools(id);
+      expect([JSON.parse(words.result.excerpt).stdout, existsSync(at('pwned'))]).toEqual([hostile, false]);
+      expect(failed).toMatchObject({
+        status: 'failed',
+        error: 'The command exited with 3.\nno',
+        calls: [{ ending: 'rejected' }],
+      });
+      expect(who).toMatchObject(accepts ? { result: { excerpt: expect.stringContaining(id) } } : { status: 'failed' });
+      expect(await wholeTrail(runtime, id)).not.toContain(readFileSync(at('user'), 'utf8').split('\n')[3]);
+    },
+  );
 
   test.concurrent('a host with another key gets no command', async ({ start, expect }) => {
     const runtime = await start(
