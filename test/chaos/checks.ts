@@ -1,5 +1,5 @@
 import { groupBy } from '../../core/group.js';
-import { callsOf, FIRST_BUDGET_USD, RULES, refOf, treeOf } from './plans.js';
+import { CAPS, callsOf, RULES, refOf, treeOf } from './plans.js';
 import { READS } from './vendor.js';
 
 /** A lease runs out, and is renewed, this long after the fault that stopped it. */
@@ -62,20 +62,28 @@ export const checks = {
       })
       .map(({ runId, data }) => `${data.callId} of ${runId}`),
 
-  'no budget overrun': ({ ledger, people, ids }) =>
-    [
-      ...groupBy(
-        ledger.filter(({ tool, effect }) => tool === 'buy' && effect),
-        ({ ref }) => ids.get(treeOf(ref)),
-      ),
-    ].flatMap(([id, buys]) => {
+  'no budget overrun': ({ ledger, people, ids, launches, events }) => {
+    const trees = groupBy(ledger, ({ ref }) => treeOf(ref));
+    const overruns = launches.flatMap(({ name, budget }) => {
+      const requests = trees.get(name) ?? [];
+      const steps = groupBy(
+        requests.filter(({ tool }) => tool !== 'find'),
+        ({ ref }) => ref,
+      );
+      const spent = budget?.usd
+        ? requests.filter(({ tool, effect }) => tool === 'buy' && effect)
+        : [...steps.values()].map(([first]) => first);
+      const raised = people.raised.filter(({ id }) => id === ids.get(name));
       const limitAt = (time) =>
-        Math.max(
-          FIRST_BUDGET_USD,
-          ...people.raised.filter((one) => one.id === id && one.at <= time).map(({ usd }) => usd),
-        );
-      return buys.filter(({ at }, index) => index + 1 > limitAt(at)).map(show);
-    }),
+        Math.max(...Object.values(budget), ...raised.filter(({ at }) => at <= time).map(({ limit }) => limit));
+      return budget ? spent.filter(({ at }, index) => index + 1 > limitAt(at)).map(show) : [];
+    });
+    return [
+      ...overruns,
+      ...beyond(CAPS.tenant, events, () => true),
+      ...beyond(CAPS.account, events, ({ externalPrincipal }) => externalPrincipal === 'vendor-prod'),
+    ];
+  },
 
   'every outcome is true': ({ ledger, writes }) => {
     const effective = new Set(ledger.filter(({ effect }) => effect).map(({ callId }) => callId));
@@ -152,6 +160,18 @@ export const checks = {
       .map(({ runId, data }) => `${data.callId} of ${runId}: ${data.error.category}`);
   },
 };
+
+/** The calls that were admitted while `cap` of their like were out. The vendor cannot tell: it goes on with calls that were given up. */
+function beyond(cap, events, counts) {
+  const out = new Set();
+  return events
+    .filter(({ type, data }) => type === 'call.finished' || (type === 'call.prepared' && counts(data)))
+    .sort((a, b) => Date.parse(a.time) - Date.parse(b.time) || a.type.localeCompare(b.type))
+    .filter(({ type, data }) =>
+      type === 'call.prepared' ? out.add(data.callId).size > cap : void out.delete(data.callId),
+    )
+    .map(({ runId, data }) => `${data.callId} of ${runId} is one more than ${cap} at once`);
+}
 
 export function judge(record) {
   const events = record.events.filter(({ runId }) => runId.startsWith('run_'));

@@ -1,7 +1,16 @@
-import { defineAgent, defineConfig, defineCredential, defineTool, httpTool, mcpTools, singleRequest } from 'ledgerun';
+import {
+  defineAgent,
+  defineConfig,
+  defineCredential,
+  defineTool,
+  httpTool,
+  mcpTools,
+  singleRequest,
+  sshTool,
+} from 'ledgerun';
 import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
-import { refOf, WRITES } from './plans.js';
+import { CAPS, refOf, WRITES } from './plans.js';
 
 const origin = process.env.CHAOS_VENDOR;
 const patience = { timeout: '10s', retry: { delay: 100, attempts: 8 } };
@@ -55,6 +64,17 @@ const tools = [
     prefix: '',
     tools: { ship: { approval: 'none', ...patience } },
   }),
+  sshTool({
+    ...common('restart'),
+    credential: defineCredential({
+      name: 'shell',
+      externalPrincipal: 'deploy',
+      host: '127.0.0.1',
+      secret: { env: 'CHAOS_TOKEN' },
+      ...JSON.parse(process.env.CHAOS_SHELL),
+    }),
+    command: ({ ref }) => ['restart', ref],
+  }),
   defineTool({
     ...common('mail'),
     classifyError: singleRequest,
@@ -72,7 +92,7 @@ const tools = [
 const model = ({ runId }) =>
   scriptedModel(async ({ turn, input, signal }) => {
     const { ref, turns } = JSON.parse(input);
-    await post(fetch, '/model', { ref }, { signal, headers: { 'x-execution-session': runId } });
+    await post(fetch, '/model', { ref: `${ref}.turn${turn}` }, { signal, headers: { 'x-execution-session': runId } });
     return turns[turn] ?? 'Done.';
   });
 
@@ -86,5 +106,7 @@ export default defineConfig({
     defineAgent({ name: 'outside', external: true, credentials: [credential] }),
   ],
   workflows: './workflows.ts',
+  tenants: { '*': { dailyBudget: { usd: 100_000 }, concurrency: CAPS.tenant } },
+  accounts: { 'vendor-prod': { concurrency: CAPS.account } },
   prices: { scripted: { input: 0, output: 0 } },
 });

@@ -5,6 +5,7 @@ import { startEmbeddedTemporal } from '../../worker/temporal/embedded.js';
 import { createDatabase, startPostgres } from '../support/postgres.js';
 import { root, startNode } from '../support/processes.js';
 import { installRefusals, startCommitLoser } from './journal-faults.js';
+import { startShell } from './shell.js';
 
 const WORKERS = 3;
 const SERVERS = 2;
@@ -28,6 +29,7 @@ export async function startMachines({ bin, folder, vendor, dice, cleanup }) {
     LEDGERUN_LOG_LEVEL: 'warn',
     TEMPORAL_ADDRESS: machines.temporal.address,
     CHAOS_VENDOR: vendor.url,
+    CHAOS_SHELL: JSON.stringify(await startShell(vendor)),
     CHAOS_TOKEN: 'chaos-secret-5d1c9e07',
   };
   const start = (args) => startNode([bin, ...args, '--json'], { env, cwd: folder });

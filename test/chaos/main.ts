@@ -61,7 +61,7 @@ function summaryOf({ events, ledger, faults, people, lostCommits }, startedAt) {
       .join(', ');
   return [
     `${count('run.started')} runs with their children, ${count('run.completed')} completed and ${count('run.revoked')} revoked, in ${Math.round((Date.now() - startedAt) / 1000)} s.`,
-    `${ledger.length} requests, ${ledger.filter(({ effect }) => effect).length} effects, ${count('approval.requested')} approvals, ${people.settled.size} unknowns, ${count('budget.reached')} budget pauses.`,
+    `${ledger.length} requests, ${ledger.filter(({ effect }) => effect).length} effects, ${count('approval.requested')} approvals, ${people.settled.size} unknowns, ${count('budget.reached')} budget pauses, ${count('call.queued')} turns in a queue.`,
     `Faults: ${tally(faults.map(({ name }) => name))}; ${lostCommits} commits lost.`,
     `At the vendor: ${tally(ledger.flatMap(({ fault }) => fault ?? []))}.`,
   ].join('\n');

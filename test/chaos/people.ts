@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { createClient } from 'ledgerun/client';
-import { callsOf, FIRST_BUDGET_USD, RULES, refOf } from './plans.js';
+import { ALLOWANCE, callsOf, RULES, refOf } from './plans.js';
 import { startProgram } from './program.js';
 
 const RETRY_MS = 100;
@@ -134,8 +134,9 @@ export class People {
     const { pausedBy, budget } = await this.ask((client) => client.runs.get(id));
     if (pausedBy?.type === 'breaker.tripped') await this.ask((client) => client.runs.resume(id));
     if (pausedBy?.owner !== id) return;
-    const usd = budget.usd + FIRST_BUDGET_USD;
-    this.raised.push({ at: Date.now(), id, usd });
-    await this.ask((client) => client.runs.resume(id, { budget: { usd } }));
+    const kind = budget.usd ? 'usd' : 'steps';
+    const limit = budget[kind] + ALLOWANCE[kind];
+    this.raised.push({ at: Date.now(), id, limit });
+    await this.ask((client) => client.runs.resume(id, { budget: { [kind]: limit } }));
   }
 }

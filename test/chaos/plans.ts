@@ -1,11 +1,14 @@
-export const WRITES = ['charge', 'mail', 'ticket', 'invoice', 'note', 'wire', 'ping', 'ship'];
+export const WRITES = ['charge', 'mail', 'ticket', 'invoice', 'note', 'wire', 'ping', 'ship', 'restart'];
 /** What people must have said before a call. It is stated here, so that the checks need not take the product's word. */
 export const RULES = {
   charge: { scope: 'call', quorum: 1 },
   wire: { scope: 'call', quorum: 2 },
   note: { scope: 'run', quorum: 1 },
 };
-export const FIRST_BUDGET_USD = 2;
+/** The first limit of each kind of budget, and what a person adds each time that it is reached. */
+export const ALLOWANCE = { usd: 2, steps: 3 };
+/** Calls that may be out at once. */
+export const CAPS = { account: 12, tenant: 20 };
 
 /**
  * What each launch does. A plan is a list of turns, each of calls that are made at once. Every write has a `ref` of its
@@ -16,14 +19,14 @@ export function launchesOf(dice, count) {
   for (let index = 0; launches.length < count; index++) {
     const name = `t${index}`;
     const kind = dice.pick(
-      ['plain', 'plain', 'plain', 'plain', 'workflow', 'workflow', 'process', 'tree', 'spree', 'twins'],
+      ['plain', 'plain', 'plain', 'short', 'workflow', 'workflow', 'process', 'tree', 'spree', 'twins'],
       name,
     );
     const launch = {
       name,
       agent: { workflow: 'flow', process: 'outside' }[kind] ?? 'lead',
       plan: kind === 'spree' ? spree(name) : planOf(dice, name, kind === 'tree' ? ['helper', 'junior'] : []),
-      budget: kind === 'spree' ? { usd: FIRST_BUDGET_USD } : undefined,
+      budget: { spree: { usd: ALLOWANCE.usd }, short: { steps: ALLOWANCE.steps } }[kind],
       // It is revoked when the vendor has seen so many of its requests.
       revokeAt: dice.roll(name, 'revoked') < 0.2 ? dice.between(1, 6, name, 'revoke at') : undefined,
     };

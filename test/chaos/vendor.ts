@@ -70,7 +70,9 @@ function faultOf(roll, tool) {
   let sum = 0;
   for (const [fault, share] of Object.entries(VENDOR_FAULTS)) {
     sum += share;
-    if (roll < sum) return fault === 'late' && READS.includes(tool) ? undefined : fault;
+    // A command has no way to say "later".
+    const isSpared = fault === 'late' ? READS.includes(tool) : fault === '429' && tool === 'restart';
+    if (roll < sum) return isSpared ? undefined : fault;
   }
   return undefined;
 }
