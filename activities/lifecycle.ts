@@ -1,8 +1,8 @@
-import { validate } from '../core/definitions/schema.js';
 import type { RunInfo } from '../core/definitions/tool.js';
 import { blockingGaps } from '../core/evidence/gaps.js';
 import { cut } from '../core/json.js';
 import { limits } from '../core/limits.js';
+import { depict } from '../core/picture.js';
 import {
   type Conclusion,
   type EndStatus,
@@ -120,9 +120,9 @@ async function endOf(
   // A model's answer has been through the schema already.
   const schema =
     conclusion.answer || state.start.data.undoes ? undefined : catalog.agents.get(state.start.data.agent)?.agent.output;
-  const checked = schema ? await validate(schema, output) : { value: output };
-  return 'value' in checked
-    ? { output: checked.value }
+  const checked = schema ? await depict(schema, output) : { picture: output };
+  return 'picture' in checked
+    ? { output: checked.picture }
     : { error: `The workflow's result misses the agent's \`output\` schema. ${checked.problem}` };
 }
 

@@ -1,9 +1,8 @@
-import { jsonSchemaOf, validate } from './definitions/schema.js';
 import type { AnyTool } from './definitions/tool.js';
 import { messageOf } from './errors.js';
 import { isTooDeep, sortedKeys } from './json.js';
 import { limits } from './limits.js';
-import { pictureOf, revive } from './picture.js';
+import { depict, revive } from './picture.js';
 
 export interface Arguments {
   /** As the caller wrote them. */
@@ -22,17 +21,13 @@ export async function parseArguments(tool: AnyTool, text: string): Promise<Argum
     return { problem: `They are not JSON: ${messageOf(error)}` };
   }
   if (isTooDeep(given)) return { problem: `They nest deeper than ${limits.jsonDepth} levels.` };
-  const result = await validate(tool.input, given);
-  if ('problem' in result) return result;
-  try {
-    return { given, args: result.value, json: JSON.stringify(pictureOf(result.value)) };
-  } catch (error) {
-    return { problem: `The tool's schema makes something of them that cannot be recorded. ${messageOf(error)}` };
-  }
+  const result = await depict(tool.input, given);
+  return 'problem' in result ? result : { given, args: result.value, json: JSON.stringify(result.picture) };
 }
 
 /** Whether the schema has changed nothing, and added nothing. */
 export function isAsGiven({ given, json }: Arguments): boolean {
+  if (json === JSON.stringify(given)) return true;
   return JSON.stringify(JSON.parse(json), sortedKeys) === JSON.stringify(given, sortedKeys);
 }
 
@@ -43,43 +38,4 @@ export function asRecorded({ given, args }: Arguments, json: string): Arguments 
   } catch {
     return undefined;
   }
-}
-
-interface Node {
-  properties?: Record<string, Node>;
-  items?: Node;
-  anyOf?: Node[];
-  oneOf?: Node[];
-  default?: unknown;
-}
-
-/** Leaves out the defaults that a schema makes anew each time, such as a random id. They do not make a call another. */
-export function withoutGenerated(tool: AnyTool, given: unknown, picture: unknown): unknown {
-  const visit = (nodes: Node[], asked: unknown, value: unknown): unknown => {
-    if (typeof value !== 'object' || value === null || nodes.length === 0) return value;
-    const all = nodes.flatMap((node) => [node, ...(node.anyOf ?? []), ...(node.oneOf ?? [])]);
-    const own = Object(asked) as Record<string, unknown>;
-    if (Array.isArray(value)) {
-      const items = all.flatMap((node) => node.items ?? []);
-      return value.map((item, index) => visit(items, own[index], item));
-    }
-    const fields = Object.entries(value).flatMap(([key, part]) => {
-      const below = all.flatMap(({ properties = {} }) =>
-        Object.hasOwn(properties, key) ? (properties[key] as Node) : [],
-      );
-      const isDeclared = (node: Node): boolean => JSON.stringify(node.default) === JSON.stringify(part);
-      const isGenerated = !Object.hasOwn(own, key) && below.length > 0 && !below.some(isDeclared);
-      return isGenerated ? [] : [[key, visit(below, own[key], part)]];
-    });
-    return Object.fromEntries(fields);
-  };
-  return visit([jsonSchemaOf(tool.input) as Node], given, picture);
-}
-
-/** Today's picture of a call, or the one of `recorded` that differs from it only in generated defaults. */
-export function amongRecorded(tool: AnyTool, { given, json }: Arguments, recorded: unknown[]): unknown {
-  const textOf = (picture: unknown): string => JSON.stringify(withoutGenerated(tool, given, picture), sortedKeys);
-  const now: unknown = JSON.parse(json);
-  const wanted = textOf(now);
-  return wanted === JSON.stringify(now, sortedKeys) ? now : (recorded.find((then) => textOf(then) === wanted) ?? now);
 }

@@ -1,4 +1,6 @@
 // A schema can make values that JSON cannot hold, such as dates, sets and amounts of money. Their picture is JSON.
+import { type Schema, validate } from './definitions/schema.js';
+import { messageOf } from './errors.js';
 import { isPlain } from './json.js';
 import { limits } from './limits.js';
 
@@ -18,6 +20,19 @@ export function pictureOf(value: unknown, depth = 0): unknown {
   if (fields.length === 0 && !isRecord(value))
     throw new Error(`A ${object.constructor?.name} has no fields to show. Give it a toJSON, or make it in \`run\`.`);
   return Object.fromEntries(fields.map(([key, part]) => [key, pictureOf(part, depth + 1)]));
+}
+
+/** What a schema makes of a value, and the picture of that. */
+export async function depict(
+  schema: Schema,
+  given: unknown,
+): Promise<{ value: unknown; picture: unknown } | { problem: string }> {
+  const result = await validate(schema, given);
+  try {
+    return 'value' in result ? { ...result, picture: pictureOf(result.value) } : result;
+  } catch (error) {
+    return { problem: `The schema makes something that cannot be recorded. ${messageOf(error)}` };
+  }
 }
 
 /** The value that a picture shows, with the types that `like` has. Throws if that takes another object than `like`'s. */

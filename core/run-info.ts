@@ -1,8 +1,7 @@
 import type { Agent } from './definitions/agent.js';
-import { validate } from './definitions/schema.js';
 import type { RunInfo } from './definitions/tool.js';
 import { sortedKeys } from './json.js';
-import { pictureOf } from './picture.js';
+import { depict } from './picture.js';
 import type { EventOf } from './schemas/events.js';
 
 export function infoOf(
@@ -22,13 +21,11 @@ export function infoOf(
 export async function contextFor(agent: Agent, given: unknown): Promise<{ value: unknown } | { problem: string }> {
   const { context: schema } = agent;
   if (!schema) return { value: given };
-  const pictured = async (value: unknown): ReturnType<typeof contextFor> => {
-    const result = await validate(schema, value);
-    return 'value' in result ? { value: pictureOf(result.value) } : result;
-  };
-  const first = await pictured(given ?? {});
+  const first = await depict(schema, given ?? {});
   if ('problem' in first) return first;
-  if (JSON.stringify(await pictured(first.value), sortedKeys) === JSON.stringify(first, sortedKeys)) return first;
+  const second = await depict(schema, first.picture);
+  if ('picture' in second && JSON.stringify(second.picture, sortedKeys) === JSON.stringify(first.picture, sortedKeys))
+    return { value: first.picture };
   return {
     problem:
       'Its schema changes or refuses its own result, with which sub-agents and forks are launched. Move that transform to where the value is used.',

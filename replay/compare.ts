@@ -6,7 +6,8 @@ import { type Asked, resolveModel } from '../activities/channels/model.js';
 import { ownWordsTools } from '../activities/evidence/own-words.js';
 import { scrubJson } from '../activities/gate/scrub.js';
 import { offlineTools } from '../activities/playback/calls.js';
-import { amongRecorded, parseArguments } from '../core/arguments.js';
+import { amongRecorded } from '../activities/playback/generated.js';
+import { parseArguments } from '../core/arguments.js';
 import { policyOf } from '../core/decisions/policy.js';
 import { type Agent, ownTools } from '../core/definitions/agent.js';
 import type { AnyTool, RunInfo } from '../core/definitions/tool.js';
@@ -131,7 +132,7 @@ export class Comparison {
     if ('problem' in parsed) return { refused: 'schema' };
     const policy = await policyOf(tool, parsed.args, this.info).catch(() => ({ denial: '' }));
     const rule = 'denial' in policy ? 'denied' : policy.requirement ? 'needs approval' : 'allowed';
-    return { args: amongRecorded(tool, parsed, [then.args]), effect: effectOf(tool), rule: then.rule && rule };
+    return { args: await amongRecorded(tool, parsed, [then.args]), effect: effectOf(tool), rule: then.rule && rule };
   }
 
   private sameSetup(step: string, { instructions, tools, ...settings }: Setup, now: Setup): void {

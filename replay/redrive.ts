@@ -1,5 +1,6 @@
 import { asTool } from '../activities/channels/agent.js';
-import { amongRecorded, parseArguments } from '../core/arguments.js';
+import { amongRecorded } from '../activities/playback/generated.js';
+import { parseArguments } from '../core/arguments.js';
 import { type Agent, ownTools } from '../core/definitions/agent.js';
 import { validate } from '../core/definitions/schema.js';
 import type { Conclusion, Request } from '../core/protocol.js';
@@ -95,7 +96,7 @@ export async function compareAskings(
     const parsed = tool && (await parseArguments(tool, text));
     const recorded = candidates.map((one) => recording.value(recording.proposed(one)));
     const now = JSON.stringify({
-      [name]: parsed && 'json' in parsed ? amongRecorded(tool, parsed, recorded) : JSON.parse(text),
+      [name]: parsed && 'json' in parsed ? await amongRecorded(tool, parsed, recorded) : JSON.parse(text),
     });
     const thenOf = (operation: Operation): string => {
       if (operation.kind === 'model') return JSON.stringify({ '(model)': null });

@@ -19,6 +19,8 @@ interface Ended {
 }
 
 const KEEP_ALIVE_MS = 10_000;
+/** What ssh2 says of a stock server, before it has sent the command. */
+const REFUSED_VARIABLES = 'Unable to set environment';
 
 /** Throws if the arguments make no command. */
 export function sshCall(tool: AnyTool, request: SshRequest<unknown>, args: unknown, run: RunInfo): Send {
@@ -38,7 +40,16 @@ export function sshCall(tool: AnyTool, request: SshRequest<unknown>, args: unkno
     try {
       const unsent = await connect(client, credential, run, context.signal);
       if (unsent) return unsent;
-      const { exitCode, signal, ...output } = await execute(client, line, stdin, environment(credential, run, context));
+      // A retry is safe only if the command gets its key, so that must not depend on the server's AcceptEnv.
+      const bare = tool.idempotent ? `LEDGERUN_IDEMPOTENCY_KEY=${quote(context.idempotencyKey)} ${line}` : line;
+      const { exitCode, signal, ...output } = await execute(
+        client,
+        line,
+        stdin,
+        environment(credential, run, context),
+      ).catch((error: Error) =>
+        error.message === REFUSED_VARIABLES ? execute(client, bare, stdin) : Promise.reject(error),
+      );
       if (exitCode === 0) return await returned(tool, output);
       const hasExited = typeof exitCode === 'number';
       const how = hasExited
@@ -115,8 +126,6 @@ function environment({ attribution = true }: Credential, run: RunInfo, context: 
 function execute(client: Client, line: string, stdin: string, env?: NodeJS.ProcessEnv): Promise<Ended> {
   return new Promise((resolve, reject) => {
     client.exec(line, { env }, (error: Error | undefined, channel: ClientChannel) => {
-      // ssh2 sends no command to a server that refuses the variables, as a stock one does.
-      if (env && error?.message === 'Unable to set environment') return resolve(execute(client, line, stdin));
       if (error) return reject(error);
       const [stdout, stderr] = [collect(channel), collect(channel.stderr)];
       let exit: Partial<Ended> = {};

@@ -1,4 +1,4 @@
-import { type Arguments, asRecorded, isAsGiven, parseArguments, withoutGenerated } from '../../core/arguments.js';
+import { type Arguments, asRecorded, isAsGiven, parseArguments } from '../../core/arguments.js';
 import type { Refusal } from '../../core/decisions/admission.js';
 import { priceOf } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
@@ -129,10 +129,11 @@ async function withRules(
   scene: Scene,
   tool: AnyTool,
   action: Action,
-  { given, args, json }: Arguments,
+  checked: Arguments,
   digest: TenantDigest,
 ): Promise<Action> {
   const { info, state } = scene;
+  const { given, args, json } = checked;
   const isWrite = effectOf(tool) !== 'read';
   try {
     const policy = await timely(policyOf(tool, args, info));
@@ -143,25 +144,21 @@ async function withRules(
     });
     if (!isWrite && !policy.requirement) return ruled;
 
-    const picture: unknown = JSON.parse(json);
-    const argsDigest = digestOfValue(digest, 'arguments', picture);
+    const argsDigest = digestOfValue(digest, 'arguments', JSON.parse(json));
     if (!isWrite) return { ...ruled, argsDigest };
     const key = tool.key?.(args, info);
     if (tool.key && !['string', 'number'].includes(typeof key)) throw new Error('Its `key` must be text or a number.');
     // A header that differs, such as a nonce, does not make another write.
     const what =
       args instanceof ParsedRequest
-        ? [args.method, args.path, args.query, args.body ?? args.raw.body]
-        : withoutGenerated(tool, given, picture);
+        ? digestOfValue(digest, 'request', [args.method, args.path, args.query, args.body ?? args.raw.body])
+        : argsDigest;
     // Children inherit their work reference, so that scope holds the whole tree.
-    const same = [
-      info.work ?? null,
-      info.work || state.start.data.undoes ? null : rootOf(state),
-      tool.name,
-      tool.key ? String(key) : what,
-    ];
+    const scope = [info.work ?? null, info.work || state.start.data.undoes ? null : rootOf(state), tool.name];
     const write = {
-      fingerprint: digestOfValue(digest, 'write', same),
+      fingerprint: digestOfValue(digest, 'write', [...scope, tool.key ? String(key) : what]),
+      // A schema that generates a value, such as a random id, would make each repeat look new.
+      asGiven: tool.key || isAsGiven(checked) ? undefined : digestOfValue(digest, 'given', [...scope, given]),
       keyed: Boolean(tool.key),
       repeatable: tool.repeatable ?? false,
     };
@@ -192,6 +189,11 @@ async function argumentsOf(
   const version = known.calls[0]?.prepared.versions.tool ?? known.approval?.request.data.toolVersion;
   const recorded = version === toolVersion(tool) && asRecorded(parsed, json);
   if (recorded) return { ...recorded, input: known.input };
-  if (known.calls.length === 0) return fresh;
-  return { problem: 'The schema no longer gives the arguments that were sent.' };
+  if (known.calls.length > 0) return { problem: 'The schema no longer gives the arguments that were sent.' };
+  // The approver is asked again, which must not go on for ever.
+  const again = await timely(parseArguments(tool, text)).catch(() => undefined);
+  if (again && 'json' in again && asRecorded(again, parsed.json)) return fresh;
+  return {
+    problem: "The tool's schema makes another object of them each time. It must generate values outside such objects.",
+  };
 }

@@ -1,6 +1,7 @@
 import { type Decision, decide, type Surroundings } from '../../core/decisions/admission.js';
 import { withProbe } from '../../core/decisions/breaker.js';
 import { holds } from '../../core/state/run.js';
+import { fingerprintsOf } from '../../trail/journal/earlier-writes.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
 import type { Trail } from '../../trail/trail.js';
@@ -15,7 +16,7 @@ export function admit(trail: Trail, passage: Passage): Promise<Next> {
   const scope = {
     runs: earlier ? [runId, earlier.ref.runId] : [runId],
     locks: locksOf(tenant, sharingOf(passage)),
-    fingerprint: action.write?.fingerprint,
+    fingerprints: fingerprintsOf(action.write),
   };
   return trail.journal.transact(scope, async (transaction): Promise<Next> => {
     const run = transaction.run(runId);
@@ -51,7 +52,9 @@ async function act(
   run: RunWriter,
   passage: Passage,
 ): Promise<Next | undefined> {
-  const { action, operationId, basis } = passage;
+  const { action, operationId } = passage;
+  // Arguments that are yet to be stored are not those that anyone has approved.
+  const basis = typeof action.input === 'string' ? undefined : passage.basis;
   if (run.state.operations.get(operationId)?.child) return action.delegate?.(transaction, run, passage);
   const around = await survey(trail, transaction, run.state, passage);
   if ('kind' in around) return around;
@@ -93,7 +96,7 @@ function prepare(
       leaseId,
       timeoutMs,
       reserved: action.reserve,
-      write: write && { fingerprint: write.fingerprint, args: action.argsDigest as string },
+      write: write && { fingerprint: write.fingerprint, asGiven: write.asGiven, args: action.argsDigest as string },
       ...factsOf(passage),
       ...sharingOf(passage),
     },

@@ -29,6 +29,7 @@ export async function reconcile(journal: Journal, passage: Passage, runEnded: Ab
       result: json === undefined ? undefined : run.storeJson(scrubJson(json), 'evidence'),
       evidence: run.storeOptional(evidence && cut(scrubText(evidence), limits.errorChars)),
     };
+    if (json !== undefined) run.mark(passage.action.markedIn?.(json));
     run.append('reconcile.finished', { operationId, finding }, content);
   });
   return { kind: 'again' };

@@ -50,7 +50,7 @@ export async function survey(
   // A retry is not held up by the doubt that it is there to clear.
   if (action.facts.effect === 'irreversible' && !(own && inDoubt(own)))
     around.gaps = await gapsBefore(transaction, run, action.lost);
-  const ref = action.write && isFirstCall ? await transaction.writes.find(action.write.fingerprint) : undefined;
+  const ref = action.write && isFirstCall ? await transaction.writes.find(action.write) : undefined;
   if (!ref) return around;
   // The earlier write's run must be locked too, so that it cannot end unheard between this look and our joining its queue.
   const known = passage.earlier?.ref.operationId === ref.operationId ? passage.earlier : undefined;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { amongRecorded, parseArguments } from '../../core/arguments.js';
+import { parseArguments } from '../../core/arguments.js';
 import { policyOf } from '../../core/decisions/policy.js';
 import type { Agent } from '../../core/definitions/agent.js';
 import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.js';
@@ -16,6 +16,7 @@ import type { Scene } from '../channels/scene.js';
 import { timely } from '../channels/timely.js';
 import { Notebook } from '../evidence/notebook.js';
 import type { Action } from '../gate/action.js';
+import { amongRecorded } from './generated.js';
 import { keyOf, type Playback, playbackOf, SIMULATED } from './playback.js';
 
 const NOT_RECORDED = '[not recorded] The recording has no answer to this call.';
@@ -109,7 +110,8 @@ async function argumentsOf(
 ): Promise<{ args: unknown; json: string } | undefined> {
   const parsed = await parseArguments(tool, text);
   const recorded = calls.flatMap(({ name, args, asked }) => (name === tool.name ? [asked ?? args] : []));
-  if (!('problem' in parsed)) return { args: parsed.args, json: JSON.stringify(amongRecorded(tool, parsed, recorded)) };
+  if (!('problem' in parsed))
+    return { args: parsed.args, json: JSON.stringify(await amongRecorded(tool, parsed, recorded)) };
   if (!text.includes(MASKED)) return undefined;
   const given = JSON.parse(text);
   const { issues = [] } = await tool.input['~standard'].validate(given);

@@ -35,7 +35,7 @@ export interface Proposal {
   argsDigest?: string;
   /** The digest of the recorded arguments that it was made from, if there were any. */
   basis?: string;
-  write?: { fingerprint: string; keyed: boolean; repeatable: boolean };
+  write?: { fingerprint: string; asGiven?: string; keyed: boolean; repeatable: boolean };
   /** Set if the call is bad before any rule is asked. */
   refusal?: Refusal;
 }

@@ -74,14 +74,7 @@ function covers(
     return request.data.args === argsDigest && (operationId ?? facts.operationId) === facts.operationId;
   }
   if (requirement && !sameTerms(request.data.terms, requirement.terms)) return false;
-  if (data.scope === 'call') {
-    const isDearer = (proposal.reserve.nanoUsd ?? 0) > (request.data.nanoUsd ?? Number.POSITIVE_INFINITY);
-    return (
-      request.data.operationId === facts.operationId && request.content.input.digest === proposal.basis && !isDearer
-    );
-  }
-  return (
-    request.data.operationId === facts.operationId ||
-    (requirement?.scope === 'run' && request.data.rule === proposal.rule)
-  );
+  const isShown = request.data.operationId === facts.operationId && request.content.input.digest === proposal.basis;
+  if (data.scope === 'run') return isShown || (requirement?.scope === 'run' && request.data.rule === proposal.rule);
+  return isShown && (proposal.reserve.nanoUsd ?? 0) <= (request.data.nanoUsd ?? Number.POSITIVE_INFINITY);
 }

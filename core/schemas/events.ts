@@ -182,8 +182,8 @@ const operationEvents = [
       metered: z.boolean(),
       /** `capped`: it takes one of the account's slots. `watched`: the account has been failing. */
       credential: z.strictObject({ key: text, capped: z.boolean(), watched: z.boolean() }).optional(),
-      /** Keyed digests of what makes two writes the same, and of the arguments. */
-      write: z.strictObject({ fingerprint: text, args: text }).optional(),
+      /** Keyed digests of what makes two writes the same, before the schema too if that changed them, and of the arguments. */
+      write: z.strictObject({ fingerprint: text, asGiven: text.optional(), args: text }).optional(),
     },
     // `given` holds what the schema made `input` from, if the call can be undone.
     { input: ref, given: ref.optional(), setup: ref.optional(), trimmed: ref.optional() },

@@ -32,7 +32,7 @@ const SECRET_FIELD = /^(password|passwd|secret|client_?secret|api_?key|access_?t
 const MAY_BE_SECRET =
   /[sr]k[-_]|whsec|gh[pousr]_|pat[-_]|npm_|hf_|dop_v1|xox|xapp|A[KS]IA|AIza|SG\.|eyJ|tok_|ledgerun\.run|Bearer|Basic|@|passw|secret|key|token/i;
 const MIN_CHARS = 3;
-const MAX_LINES = 200;
+const MAX_LINES = 1000;
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 
 /** How a value comes up: line by line in a diff, and in a URL, a form or JSON that a vendor's error quotes. */

@@ -1,4 +1,5 @@
 import { hasRole } from '../../core/decisions/roles.js';
+import { ownTools } from '../../core/definitions/agent.js';
 import { LedgerunError } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
 import type { ContentRef } from '../../core/schemas/fields.js';
@@ -6,6 +7,7 @@ import type { OperationsQuery, SettleRequest, WritesQuery } from '../../core/sch
 import type { OperationPage, OperationView } from '../../core/schemas/views.js';
 import type { Call, Operation, RunState } from '../../core/state/run.js';
 import { inDollars } from '../../core/state/summary.js';
+import { markedIn } from '../../core/text/marks.js';
 import { actorOf } from '../../trail/identities.js';
 import { Viewer } from '../access/viewer.js';
 import { type Context, readRun, scopeOf, writeRun } from '../context.js';
@@ -42,6 +44,9 @@ export async function settle(context: Context, id: string, request: SettleReques
     const operation = operationOf(run.state, id);
     if (operation.status === 'unknown') {
       const content = { result: run.storeOptional(result), reason: run.store(reason) };
+      const { agent } = context.catalog.agents.get(run.state.start.data.agent) ?? {};
+      const tool = agent && ownTools(agent).find(({ name }) => name === operation.name);
+      run.mark(markedIn(tool?.output, JSON.stringify(result ?? null)));
       run.append('operation.settled', { operationId: id, outcome }, content, actorOf(context.caller));
       if (!run.state.end) run.enqueue({ kind: 'signal', name: 'wake', wake: { on: id } });
     } else if (operation.status !== outcome || operation.settlement?.actor.id !== context.caller.id) {

@@ -93,6 +93,14 @@ describe.skipIf(!programs.sshd)('OpenSSH', () => {
     },
   );
 
+  test.concurrent('an idempotent command gets its key from a stock server too', async ({ start, expect }) => {
+    const runtime = await start(
+      agent({ ...tool(), idempotent: true }, [ssh('printenv', 'LEDGERUN_IDEMPOTENCY_KEY'), report]),
+    );
+    const [{ result, idempotencyKey }] = await runtime.tools((await runtime.run('agent', 'Go.')).id);
+    expect(JSON.parse(result.excerpt).stdout).toBe(`${idempotencyKey}\n`);
+  });
+
   test.concurrent('a host with another key gets no command', async ({ start, expect }) => {
     const runtime = await start(
       agent(tool({ hostKey: readFileSync(at('stranger.pub'), 'utf8') }), [ssh('touch', at('reached')), report]),

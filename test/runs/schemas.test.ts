@@ -6,7 +6,7 @@ import { sensitive } from 'ledgerun';
 import { assertReplays } from 'ledgerun/testing';
 import { z } from 'zod';
 import { archived, exported } from '../support/exports.js';
-import { agent, pay, report, test } from '../support/runtime.js';
+import { agent, onBothStores, pay, report, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
 
 const cents = z.number().transform((usd) => usd * 100);
@@ -77,8 +77,13 @@ test.concurrent('a generated default makes no call another: to the gate, a repla
   expect,
 }) => {
   const vendor = await startVendor();
-  const input = z.object({ amount: z.number(), currency: z.string().default('EUR'), reference: generated });
-  const script = [pay(1), pay(2), { tool: 'pay', args: { amount: 1, currency: 'EUR' } }, report];
+  const input = z.object({
+    amount: z.number(),
+    currency: z.string().default('EUR'),
+    reference: generated,
+    at: z.number().default(Date.now),
+  });
+  const script = [pay(1), pay(2), pay(1), report];
   const agents = [agent(vendorTool(vendor, { input }), script)];
   const runtime = await start(agents);
   const { id } = await runtime.run('agent', 'Go.');
@@ -134,3 +139,82 @@ test.concurrent('a sensitive value is no id for the journal', async ({ start, ex
   const events = JSON.stringify(await runtime.events((await runtime.run('agent', 'Go.')).id));
   expect([events.includes('o-17'), events.includes('DE0212030')]).toEqual([true, false]);
 });
+
+class Money {
+  constructor(cents) {
+    this.cents = cents;
+  }
+}
+
+test.concurrent.for(['call', { scope: 'run', admits: ({ amount }) => amount.cents <= 100 }])(
+  'an object that comes out differently is not sent under the approval of the first (%#)',
+  async (approval, { start, expect }) => {
+    let rate = 100;
+    const vendor = await startVendor();
+    const input = z.object({ amount: z.number().transform((usd) => new Money(usd * rate)) });
+    const runtime = await start(agent(vendorTool(vendor, { input, approval })));
+    const { id } = await runtime.run('agent', 'Go.');
+    rate = 999;
+    await runtime.approve((await runtime.pending(id))[0]);
+    await expect.poll(() => runtime.pending(id)).toMatchObject([{ args: { amount: { cents: 999 } } }]);
+    expect(vendor.requests).toEqual([]);
+    await runtime.approve((await runtime.pending(id))[0]);
+    await runtime.ended(id);
+    expect(vendor.effects).toEqual([{ amount: { cents: 999 } }]);
+  },
+);
+
+test.concurrent('an object that is never the same is refused', async ({ start, expect }) => {
+  const vendor = await startVendor();
+  const input = z.object({ amount: z.number().transform(() => new Money(Math.random())) });
+  const runtime = await start(agent(vendorTool(vendor, { input, approval: 'call' })));
+  const { id } = await runtime.run('agent', 'Go.');
+  await runtime.approve((await runtime.pending(id))[0]);
+  expect([(await runtime.ended(id)).output, vendor.requests]).toEqual([expect.stringMatching(/another object/), []]);
+});
+
+onBothStores('a repeat', (database) => {
+  test.concurrent('is known by what the model wrote, and by what the schema made of it', async ({ start, expect }) => {
+    const vendor = await startVendor();
+    const input = z.object({
+      amount: z.number(),
+      reference: z
+        .string()
+        .optional()
+        .transform((given) => given ?? randomUUID()),
+    });
+    const copying = () => ({ tool: 'pay', args: vendor.effects[0] });
+    const runtime = await start(agent(vendorTool(vendor, { input }), [[pay(1), pay(1)], copying, report]), {
+      databaseUrl: await database(),
+    });
+    const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+    for (let repeat = 0; repeat < 2; repeat++) {
+      await expect.poll(() => runtime.pending(id)).toMatchObject([{ earlier: { runId: id } }]);
+      await runtime.client.approvals.deny((await runtime.pending(id))[0].id);
+    }
+    await runtime.ended(id);
+    expect([vendor.effects.length, (await runtime.client.verify()).faults]).toEqual([1, []]);
+  });
+});
+
+test.concurrent('an answer keeps what its schema makes of it', async ({ start, expect }) => {
+  const output = z.object({
+    total: z.string().transform(BigInt),
+    tags: z.array(z.string()).transform((tags) => new Set(tags)),
+  });
+  const runtime = await start(agent([], ['{"total":"12","tags":["a","a"]}'], { output }));
+  expect((await runtime.run('agent', 'Go.')).output).toEqual({ total: '12', tags: ['a'] });
+});
+
+test.concurrent.for(['a person', 'a hook'])(
+  'a result that %s settles is masked like any other',
+  async (who, { start, expect }) => {
+    const result = { iban: 'DE0212030' };
+    const reconcile = who === 'a hook' ? () => ({ found: true, result }) : undefined;
+    const output = z.object({ iban: sensitive(z.string()) });
+    const runtime = await start(agent(vendorTool(await startVendor('drop'), { output, reconcile })));
+    const { id, unsettled } = await runtime.run('agent', 'Go.');
+    if (!reconcile) await runtime.client.writes.settle(unsettled[0], { outcome: 'succeeded', result, reason: 'Seen.' });
+    expect((await runtime.ended(id)).output).toMatch(/iban.*\[masked\]/);
+  },
+);

@@ -28,7 +28,7 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   }
   const operation = 'operationId' in event.data ? state.operations.get(event.data.operationId ?? '') : undefined;
   const write = operation?.calls[0]?.prepared.write;
-  if (write) transaction.writes.touch(write.fingerprint);
+  if (write) transaction.writes.touch(write);
   if (operation && endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operation.operationId));
   const mayBlock = state.start.data.critical || (state.children.size > 0 && event.type !== 'child.finished');
   if (mayBlock && CLOSES_GAPS.has(event.type)) await unblock(transaction, transaction.run(rootOf(state)));

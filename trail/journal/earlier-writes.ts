@@ -1,6 +1,16 @@
 import type { OperationRef } from '../../core/schemas/fields.js';
 import { type Connection, type Sql, slices } from '../store/database.js';
 
+interface Write {
+  fingerprint: string;
+  asGiven?: string | undefined;
+}
+
+/** Two writes are the same if they share either. */
+export function fingerprintsOf(write: Write | undefined): string[] {
+  return [write?.fingerprint, write?.asGiven].filter((one) => one !== undefined);
+}
+
 /** Finds the write that another would repeat. Most repeat none, which one query tells for a whole transaction. */
 export class EarlierWrites {
   private unseen: Set<string> | undefined;
@@ -13,23 +23,32 @@ export class EarlierWrites {
     private readonly flushed: () => Promise<Sql>,
   ) {}
 
-  touch(fingerprint: string): void {
-    this.touched.add(fingerprint);
+  touch(write: Write): void {
+    for (const fingerprint of fingerprintsOf(write)) this.touched.add(fingerprint);
   }
 
-  async find(fingerprint: string): Promise<OperationRef | undefined> {
+  async find(write: Write): Promise<OperationRef | undefined> {
     this.unseen ??= await this.findUnseen();
-    if (this.unseen.has(fingerprint) && !this.touched.has(fingerprint)) return undefined;
-    const query = (await this.flushed()).selectFrom('writes').select(['run_id as runId', 'id as operationId']);
-    return query.where('fingerprint', '=', fingerprint).orderBy('rank', 'desc').limit(1).executeTakeFirst();
+    const [fingerprint, asGiven] = [write.fingerprint, write.asGiven].map((one) =>
+      one && (!this.unseen?.has(one) || this.touched.has(one)) ? one : undefined,
+    );
+    if (!fingerprint && !asGiven) return undefined;
+    const query = (await this.flushed()).selectFrom('writes').select(['run_id as runId', 'id as operationId', 'rank']);
+    const latest = (column: 'fingerprint' | 'as_given', value: string | undefined) =>
+      value && query.where(column, '=', value).orderBy('rank', 'desc').limit(1).executeTakeFirst();
+    const [one, other] = [await latest('fingerprint', fingerprint), await latest('as_given', asGiven)];
+    const found = !one || (other && other.rank > one.rank) ? other : one;
+    return found ? { runId: found.runId, operationId: found.operationId } : undefined;
   }
 
   private async findUnseen(): Promise<Set<string>> {
     const unseen = new Set(this.expected);
     for (const some of slices(this.expected)) {
-      const text = `select distinct fingerprint from writes where fingerprint in (${some.map(() => '?')})`;
-      for (const row of await this.connection.execute<{ fingerprint: string }>(text, some))
-        unseen.delete(row.fingerprint);
+      const among = (column: string): string =>
+        `select ${column} as seen from writes where ${column} in (${some.map(() => '?')})`;
+      const text = `${among('fingerprint')} union ${among('as_given')}`;
+      for (const { seen } of await this.connection.execute<{ seen: string }>(text, [...some, ...some]))
+        unseen.delete(seen);
     }
     return unseen;
   }

@@ -15,7 +15,7 @@ export interface Scope {
   runs: string[];
   locks?: string[];
   /** Of a write that is to be admitted. It is locked too. */
-  fingerprint?: string;
+  fingerprints?: string[];
   /** The one of `runs` that is about to be started, and so has no ancestors to look up. */
   fresh?: string;
 }
@@ -135,7 +135,7 @@ export class Journal {
 
   private async commit(members: Member<Transaction>[]): Promise<void> {
     const ids = runsOf(members);
-    const fingerprints = members.flatMap(({ scope }) => scope.fingerprint ?? []);
+    const fingerprints = members.flatMap(({ scope }) => scope.fingerprints ?? []);
     const locks = [...ids, ...fingerprints, ...members.flatMap(({ scope }) => scope.locks ?? [])];
     const answers: (() => void)[] = [];
     let transaction: Transaction | undefined;

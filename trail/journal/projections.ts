@@ -31,7 +31,7 @@ export async function project(connection: Connection, events: Change[]): Promise
   await insert(connection, 'runs', ended, ['paused', 'status', 'seq', 'hash', 'summary', 'ended_at', 'erased']);
   await insert(connection, 'run_tags', run_tags);
   await insert(connection, 'approvals', approvals, ['status']);
-  await insert(connection, 'writes', writes, ['status', 'fingerprint', 'rank']);
+  await insert(connection, 'writes', writes, ['status', 'fingerprint', 'as_given', 'rank']);
   await insert(connection, 'calls', calls, ['vendor_request_id']);
   await insert(connection, 'resources', resources, ['resource']);
 }
@@ -85,7 +85,10 @@ function tagsOf({ start: { data } }: RunState): string[] {
   ];
 }
 
-function writeRow(run: RunState, operation: Operation): Pick<Tables['writes'], 'status' | 'fingerprint' | 'rank'> {
+function writeRow(
+  run: RunState,
+  operation: Operation,
+): Pick<Tables['writes'], 'status' | 'fingerprint' | 'as_given' | 'rank'> {
   const {
     status,
     calls: [first],
@@ -94,6 +97,7 @@ function writeRow(run: RunState, operation: Operation): Pick<Tables['writes'], '
   return {
     status,
     fingerprint: (counts && first?.prepared.write?.fingerprint) || null,
+    as_given: (counts && first?.prepared.write?.asGiven) || null,
     rank: isResolved(operation) ? (first?.startedAt ?? 0) : Number.MAX_SAFE_INTEGER,
   };
 }

@@ -65,8 +65,16 @@ export interface Tables {
   };
   resources: { id: string; resource: string; call_id: string };
   approvals: { id: string; tenant: string; run_id: string; status: string; expires_at: number };
-  /** Only a write that has or may have taken place has its `fingerprint`. The highest `rank` is the one to go by. */
-  writes: { id: string; tenant: string; run_id: string; status: string; fingerprint: string | null; rank: number };
+  /** Only a write that has or may have taken place has its fingerprints. The highest `rank` is the one to go by. */
+  writes: {
+    id: string;
+    tenant: string;
+    run_id: string;
+    status: string;
+    fingerprint: string | null;
+    as_given: string | null;
+    rank: number;
+  };
 }
 
 /** As the name of a lock: waits for every open transaction, and keeps all others out. */

@@ -2,10 +2,11 @@ import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3Prompt
 import { type Placement, requestIdOf, singleRequest } from '../../../core/decisions/classify.js';
 import { type Bound, costAtMost, costOf, type Tariff } from '../../../core/decisions/cost.js';
 import type { LanguageModel } from '../../../core/definitions/agent.js';
-import { jsonSchemaOf, type Schema, validate } from '../../../core/definitions/schema.js';
+import { jsonSchemaOf, type Schema } from '../../../core/definitions/schema.js';
 import { messageOf } from '../../../core/errors.js';
 import { isTooDeep } from '../../../core/json.js';
 import { limits } from '../../../core/limits.js';
+import { depict } from '../../../core/picture.js';
 import { type StoredReply, textOf, toolCallsOf } from '../../../core/reply.js';
 import type { Message } from '../../../core/schemas/messages.js';
 import type { CallContext, CallResult } from '../../gate/action.js';
@@ -120,16 +121,16 @@ async function examine(
   if (calls > 0 || !output) return { ending: 'succeeded', json };
 
   const answer = await parseAnswer(textOf(reply), output);
-  if ('value' in answer) return { ending: 'succeeded', json: JSON.stringify({ ...reply, output: answer.value }) };
+  if ('value' in answer) return { ending: 'succeeded', json: JSON.stringify({ ...reply, output: answer.picture }) };
   const flaw = `The answer must be JSON alone that fits this schema: ${JSON.stringify(jsonSchemaOf(output))}\nIt does not: ${answer.problem}`;
   return { ending: 'succeeded', json, flaw };
 }
 
-async function parseAnswer(text: string, output: Schema): ReturnType<typeof validate> {
+async function parseAnswer(text: string, output: Schema): ReturnType<typeof depict> {
   try {
     const value: unknown = JSON.parse(text);
     if (isTooDeep(value)) return { problem: `It nests deeper than ${limits.jsonDepth} levels.` };
-    return await validate(output, value);
+    return await depict(output, value);
   } catch (error) {
     return { problem: messageOf(error) };
   }
