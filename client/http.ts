@@ -1,4 +1,4 @@
-import { type ErrorCode, LedgerunError, messageOf } from '../core/errors.js';
+import { type ErrorCode, LedgerunError, messageOf, trustFix } from '../core/errors.js';
 
 /** As much of `fetch` as the client uses. */
 export type Transport = (
@@ -28,6 +28,11 @@ export interface Call {
 }
 
 const UNFIT_FOR_A_HEADER = /[^ -~]/gu;
+const FROM_A_PROXY: Record<number, string> = {
+  413: 'Raise the limit on bodies of the proxy in front of it.',
+  502: 'The proxy in front of it reaches no `ledgerun serve`. Try again shortly.',
+  504: 'Raise the timeout of the proxy in front of it.',
+};
 
 /** Makes one request: a POST if it has a body. Any failure becomes a `LedgerunError`. */
 export async function request(options: ClientOptions, path: string, call: Call = {}): Promise<Answer> {
@@ -70,7 +75,8 @@ export async function request(options: ClientOptions, path: string, call: Call =
   const problem = (await response.json().catch(() => null)) as { code?: ErrorCode; detail?: string } | null;
   const error = new LedgerunError(
     problem?.code ?? (response.status >= 500 ? 'unavailable' : 'invalid'),
-    problem?.detail ?? `${url} answered ${response.status}, and not as ledgerun does. Check the URL.`,
+    problem?.detail ??
+      `${url} answered ${response.status}, and not as ledgerun does. ${FROM_A_PROXY[response.status] ?? 'Check the URL.'}`,
   );
   if (error.code === 'rate_limited') error.retryAfter = Number(response.headers.get('retry-after'));
   throw error;
@@ -86,7 +92,8 @@ export async function jsonOf<T>(options: ClientOptions, path: string, call?: Cal
 }
 
 function noAnswer({ url, token }: ClientOptions, error: unknown): LedgerunError {
-  const cause = messageOf((error as Error).cause ?? error).replaceAll(token, '…');
-  const fix = 'Start `ledgerun dev` or `ledgerun serve`, or check the URL.';
+  const root = (error as Error).cause ?? error;
+  const cause = messageOf(root).replaceAll(token, '…');
+  const fix = trustFix(root) ?? 'Start `ledgerun dev` or `ledgerun serve`, or check the URL.';
   return new LedgerunError('unavailable', `No answer from ${url}: ${cause}. ${fix}`, { cause: error });
 }

@@ -75,6 +75,12 @@ export function messageOf(error: unknown): string {
   return [message, code, name].find((text): text is string => typeof text === 'string' && text !== '') ?? 'Error';
 }
 
+/** The fix for a certificate that Node does not trust, if that is the error. */
+export function trustFix(error: unknown): string | undefined {
+  const isUntrusted = /SELF_SIGNED_CERT|UNABLE_TO_(VERIFY_LEAF|GET_ISSUER)/.test(String(Object(error).code));
+  return isUntrusted ? "Set NODE_EXTRA_CA_CERTS to the file of its authority's certificate." : undefined;
+}
+
 /** For where content may go. Our own message is kept free of it, and its cause need not be. */
 export function withCause(error: unknown): string {
   return isLedgerunError(error) && error.cause ? `${error.message} (${messageOf(error.cause)})` : messageOf(error);

@@ -1,4 +1,3 @@
-import { isLedgerunError, LedgerunError, messageOf } from '../core/errors.js';
 import { ContentStore } from './content.js';
 import { Outbox } from './coordination/outbox.js';
 import { Presence } from './coordination/presence.js';
@@ -11,6 +10,7 @@ import { TenantKeys } from './keys/tenant-keys.js';
 import { CallQueries } from './queries/calls.js';
 import { Queries } from './queries/queries.js';
 import { MerkleLog } from './seal/log.js';
+import { cannotOpen } from './store/cannot-open.js';
 import { type Database, openDatabase } from './store/database.js';
 import { migrate } from './store/migrations.js';
 
@@ -69,10 +69,4 @@ export class Trail {
     await this.journal.idle();
     await this.database.sql.destroy();
   }
-}
-
-export function cannotOpen(name: string, error: unknown): LedgerunError {
-  if (isLedgerunError(error)) return error;
-  const message = `The store ${name} cannot be opened: ${messageOf(error)}. Check --data or LEDGERUN_DATABASE_URL.`;
-  return new LedgerunError('setup', message, { cause: error });
 }

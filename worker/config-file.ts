@@ -13,6 +13,8 @@ const ENTRY_POINTS = {
   ledgerun: '../index.js',
 };
 
+const STORE_SETTINGS = ['LEDGERUN_DATABASE_URL', 'LEDGERUN_KEY_FILE', 'LEDGERUN_DATA'];
+
 export async function loadConfig(file: string): Promise<Config> {
   const path = resolve(file);
   if (!existsSync(path)) {
@@ -26,7 +28,15 @@ export async function loadConfig(file: string): Promise<Config> {
     Object.entries(ENTRY_POINTS).map(([name, entry]) => [name, fileURLToPath(new URL(entry, import.meta.url))]),
   );
   try {
-    const module = await createJiti(path, { alias, interopDefault: false }).import<{ default?: Config }>(path);
+    const before = { ...process.env };
+    const loader = createJiti(path, { alias, interopDefault: false, tsconfigPaths: true });
+    const module = await loader.import<{ default?: Config }>(path);
+    const moved = STORE_SETTINGS.filter((name) => (process.env[name] || '') !== (before[name] || ''));
+    if (moved.length > 0)
+      throw new LedgerunError(
+        'invalid',
+        `It sets ${moved.join(' and ')}, as by reading a .env file. Commands that load no config, such as \`restore\`, would then use another store. Set that in the environment: set -a; . ./.env; set +a`,
+      );
     if (!module.default)
       throw new LedgerunError('invalid', 'End it with: export default defineConfig({ agents: [ … ] })');
     const config = defineConfig(module.default);

@@ -47,10 +47,13 @@ export async function callFunction(
 
 export async function returned(tool: AnyTool, value: unknown): Promise<CallResult> {
   const result = await toJson(tool, value);
-  if ('json' in result) return { ending: 'succeeded', json: result.json };
-  // A write that returned has happened. Calling it failed would invite the model to repeat it.
-  if (effectOf(tool) !== 'read') return { ending: 'succeeded', json: result.kept ?? 'null', flaw: result.problem };
-  return { ending: 'rejected', category: 'schema', message: result.problem };
+  return 'json' in result ? { ending: 'succeeded', json: result.json } : unusable(tool, result.problem, result.kept);
+}
+
+/** A write that returned has happened. Calling it failed would invite the model to repeat it. */
+export function unusable(tool: AnyTool, problem: string, json = 'null'): CallResult {
+  if (effectOf(tool) !== 'read') return { ending: 'succeeded', json, flaw: problem };
+  return { ending: 'rejected', category: 'schema', message: problem };
 }
 
 /** A thrown error as a call's result, with what its response headers say. */

@@ -7,7 +7,7 @@ import { fillPath, placeholdersOf } from '../../core/http/paths.js';
 import { toQuery } from '../../core/http/query.js';
 import { parseExactly } from '../../core/json.js';
 import type { CallContext, CallResult, Send } from '../gate/action.js';
-import { reclassified, returned } from './function.js';
+import { reclassified, returned, unusable } from './function.js';
 import { type Answer, exchange, type Outgoing, type Sender } from './http/exchange.js';
 
 /** Throws if the arguments make no request. */
@@ -20,10 +20,24 @@ export function httpCall(
   const outgoing = outgoingOf(tool.credential as Credential, request, args, run);
   return async (context): Promise<CallResult> => {
     const { answer, ...end } = await exchange(outgoing, senderOf(tool, run, context));
-    if (end.ending === 'succeeded') return { ...end, ...(await returned(tool, valueIn(answer as Answer))) };
+    if (end.ending === 'succeeded') return { ...end, ...(await resultOf(tool, answer as Answer)) };
     const error = Object.assign(new Error(end.message), answer && { ...answer, body: valueIn(answer) });
     return { ...end, ...reclassified(tool, error, end) };
   };
+}
+
+async function resultOf(tool: AnyTool, { headers, body }: Answer): Promise<CallResult> {
+  const type = headers['content-type'] ?? 'no type';
+  let text: string;
+  try {
+    text = new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1], { fatal: true }).decode(body);
+  } catch {
+    return unusable(
+      tool,
+      `The answer (${type}, ${body.length} bytes) is not text. Read it with ctx.fetch in a tool of your own.`,
+    );
+  }
+  return returned(tool, valueOfText(text));
 }
 
 export function senderOf(tool: AnyTool, run: RunInfo, { callId, idempotencyKey, signal }: CallContext): Sender {
@@ -68,9 +82,12 @@ function outgoingOf(
   };
 }
 
-/** JSON if it is that, and else text. */
 export function valueIn({ body }: Pick<Answer, 'body'>): unknown {
-  const text = new TextDecoder().decode(body);
+  return valueOfText(new TextDecoder().decode(body));
+}
+
+/** JSON if it is that, and else text. */
+function valueOfText(text: string): unknown {
   try {
     return parseExactly(text);
   } catch {

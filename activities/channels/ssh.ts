@@ -107,6 +107,10 @@ async function connect(
     return undefined;
   } catch (error) {
     if (error instanceof NoSecret) return { ending: 'not-executed', category: 'no_secret', message: error.message };
+    if (/^Cannot parse privateKey/.test(messageOf(error))) {
+      const message = `The key of credential ${credential.name} cannot be read. Give it in OpenSSH's format and without a passphrase: ssh-keygen -p -N '' -f FILE`;
+      return { ending: 'not-executed', category: 'no_secret', message };
+    }
     const message = isStranger
       ? `${host} does not have the pinned host key, so nothing was sent. If the key has changed, update \`hostKey\`.`
       : `There is no connection to ${host}: ${messageOf(error)}`;

@@ -10,7 +10,7 @@ import type { ExitRequest, ProcessRequest, ProcessSetup } from '../../core/schem
 import { type Common, connect, dataFolder, serverOf } from '../options.js';
 import { runStatus } from '../output/run.js';
 import { dim, note, paint } from '../output/text.js';
-import { withoutSecrets } from './exec/environment.js';
+import { pastProxies, withoutSecrets } from './exec/environment.js';
 import { findExecutable } from './exec/executable.js';
 import { type Held, hold } from './exec/held.js';
 
@@ -40,7 +40,9 @@ export async function exec(
   ]);
   const confined = !options.unconfined && !setup.nested;
   const { prefix, fragile } = confined ? confine(setup, options) : { prefix: [], fragile: [] };
-  const held = await hold(prefix, [path, ...args], withoutSecrets(process.env, setup.secrets, options.env ?? []));
+  const url = serverOf(options).url.replace(/\/+$/, '');
+  const env = withoutSecrets(process.env, setup.secrets, options.env ?? []);
+  const held = await hold(prefix, [path, ...args], { ...env, ...pastProxies(env, url) });
   const facts = { ...executable, args, pid: held.pid, cwd: process.cwd(), host: hostname(), confined };
   const { run, tokens, paths } = await client.processes.launch({ ...launch, agent: setup.agent, process: facts });
 
@@ -49,7 +51,6 @@ export async function exec(
   tell(dim(`${run.id}, as agent ${setup.agent}${options.unconfined ? ', unconfined' : ''}`));
   passSignals(held, confined);
   guard(held, fragile);
-  const url = serverOf(options).url.replace(/\/+$/, '');
   const done = new AbortController();
   void beat(client, run, done.signal, tell);
   // Two that overlap, so that the server always has one open whose end shows the launcher's.

@@ -49,7 +49,7 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
       relay({ status, headers }) {
         if (!STREAMED.test(headers['content-type'] ?? '') || response.headersSent || response.destroyed)
           return undefined;
-        response.writeHead(status, headers).flushHeaders();
+        response.writeHead(status, { ...headers, 'x-accel-buffering': 'no' }).flushHeaders();
         return (piece) => void response.write(piece);
       },
     },
@@ -64,12 +64,20 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
     const next = URL.parse(target, originOf(credential) + path);
     return next && next.origin === originOf(credential) ? base + next.pathname + next.search : target;
   };
-  const base = `${request.headers.get('x-forwarded-proto') === 'https' ? 'https' : 'http'}://${url.host}${prefix}`;
+  const base = addressOf(request, scene.catalog.config.url) + prefix;
   const { location, link } = answer.headers;
   if (location) own.location = home(location);
   if (link) own.link = link.replace(/(?<=<)[^>]*(?=>)/g, home);
   response.statusCode = answer.status;
   response.setHeaders(new Map(Object.entries({ ...answer.headers, ...own }))).end(bytesOf(answer));
+}
+
+/** Where the process reached us. A proxy in front drops its port and path, which the config's `url` has. */
+function addressOf({ url, headers }: Request, front: string | undefined): string {
+  const { host, hostname } = new URL(url);
+  const isForwarded = headers.has('x-forwarded-for') || headers.has('x-forwarded-proto');
+  if (front && isForwarded && new URL(front).hostname === hostname) return front.replace(/\/+$/, '');
+  return `${headers.get('x-forwarded-proto') === 'https' ? 'https' : 'http'}://${host}`;
 }
 
 /** In the shape that OpenAI's, Anthropic's and Stripe's SDKs all show to their users. */

@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createClient } from 'ledgerun/client';
+import { Trail } from '../../trail/trail.js';
 import { startEmbeddedTemporal } from '../../worker/temporal/embedded.js';
 import { query } from '../chaos/journal-faults.js';
 import { startMcpServer } from '../support/mcp-server.js';
@@ -134,3 +135,25 @@ onBothStores('doctor', (database) => {
     });
   });
 });
+
+test('a config may use path aliases and load secrets, and may not move the store', async ({ folder, expect }) => {
+  const files = {
+    'tsconfig.json': '{ "compilerOptions": { "paths": { "@/*": ["./*"] } } }',
+    'agents.ts': "export const agents = [{ name: 'agent', external: true }];",
+    'ledgerun.config.ts': "import { agents } from '@/agents';\nprocess.loadEnvFile();\nexport default { agents };",
+    '.env': 'VENDOR_TOKEN=a',
+  };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
+  expect((await doctor(folder, {})).code).toBe(0);
+  writeFileSync(join(folder, '.env'), 'LEDGERUN_KEY_FILE=other.json');
+  expect((await doctor(folder, {})).said).toMatch(/^problem config: .*It sets LEDGERUN_KEY_FILE/m);
+});
+
+test.for(['p@ss#w/rd', 'pa/ss', 'p@s/s', 'pa?ss'])(
+  'a password such as %s is refused, and not shown',
+  async (password, { expect }) => {
+    await expect(Trail.open({ database: `postgres://me:${password}@127.0.0.1:1/db`, keyFile: '' })).rejects.toThrow(
+      /^The database's URL has a password with \/, \? or #\. Percent-encode it/,
+    );
+  },
+);

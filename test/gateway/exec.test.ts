@@ -218,3 +218,10 @@ test.concurrent.skipIf(process.platform !== 'linux')(
     expect([existsSync(runtime.at('ran')), (await runtime.client.runs.list()).runs]).toEqual([false, []]);
   },
 );
+
+test("a process does not reach its gateway through the machine's proxy", async ({ start, folder, defer, expect }) => {
+  const runtime = await project({ start, folder, defer }, coder());
+  const env = { http_proxy: 'http://127.0.0.1:1', no_proxy: 'intranet' };
+  const { stdout } = await runtime.exec('console.log(process.env.no_proxy)', ['--unconfined'], env).exited;
+  expect(stdout).toBe('intranet,127.0.0.1\n');
+});

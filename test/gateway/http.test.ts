@@ -319,3 +319,18 @@ test.concurrent('a GET that its route calls a write is sent once, and a secret t
   ]);
   expect(api.requests).toHaveLength(1);
 });
+
+test.concurrent('an answer is read in its charset, and one that is no text is not passed off as text', async ({
+  start,
+  expect,
+}) => {
+  const api = await startApi(({ number }, response) => {
+    const type = number === 1 ? 'text/xml; charset=ISO-8859-1' : 'application/pdf';
+    response.writeHead(200, { 'content-type': type }).end(Buffer.from('Müller', 'latin1'));
+  });
+  const runtime = await start(agent(payTool(api.credential(), { method: 'GET' }), [pay(1), pay(2), 'Done.']));
+  expect(await runtime.tools((await runtime.run('agent', 'Go.')).id)).toMatchObject([
+    { result: { excerpt: '"Müller"' } },
+    { status: 'failed', error: expect.stringContaining('(application/pdf, 6 bytes) is not text') },
+  ]);
+});

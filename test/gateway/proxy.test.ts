@@ -94,7 +94,8 @@ test.concurrent('route rules hold however a request is spelt', async ({ start, d
     { method: 'PUT', path: '/files/{name}', effect: 'reversible', name: 'put', ids: ['name'] },
     { method: 'POST', path: '/refunds', approval: ({ body }) => (body.amount > 10 ? { deny: 'Too much.' } : 'none') },
   ];
-  const runtime = await start(coder(api.credential({ routes })));
+  const front = 'https://127.0.0.1:1/ledgerun';
+  const runtime = await start(coder(api.credential({ routes })), { config: { url: front } });
   const { id, ask, post, tokens } = await asProcess(runtime, defer, { grants: ['put'] });
   const statuses = (paths) => Promise.all(paths.map(async (path) => (await ask(path)).status));
   expect(await statuses(['/admin/keys', '/ADMIN/keys/', '//admin/keys', '/%61dmin', '/x/%2e%2e/admin'])).toEqual(
@@ -120,6 +121,8 @@ test.concurrent('route rules hold however a request is spelt', async ({ start, d
   expect(JSON.stringify(api.requests)).not.toMatch(/DELETE|forged|ledgerun\.run/);
   expect((await runtime.client.who('a.txt')).matches).toHaveLength(3);
   expect((await ask('/old')).headers.get('location')).toBe(`${runtime.url}/gateway/vendor/new`);
+  const forwarded = await ask('/old', { headers: { 'x-forwarded-proto': 'https' } });
+  expect(forwarded.headers.get('location')).toBe(`${front}/gateway/vendor/new`);
   expect(await (await ask('/gone')).json()).toEqual({ error: 'Gone.' });
   expect(
     (

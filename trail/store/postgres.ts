@@ -1,5 +1,6 @@
 import { CompiledQuery, Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
+import { LedgerunError } from '../../core/errors.js';
 import type { Connection, Database, Sql } from './database.js';
 import { EVERYTHING, type Tables } from './tables.js';
 
@@ -13,6 +14,12 @@ const settings = sql`
   set_config('idle_in_transaction_session_timeout', '5s', true)`;
 
 export function openPostgres(url: string): Database {
+  // The driver would take the rest of the password for a host, look that up, and print it.
+  if (/#|\/\/[^?]*\/[^?]*@|\/\/[^/@]*:[^/@]*\?.*@.*\//.test(url))
+    throw new LedgerunError(
+      'setup',
+      "The database's URL has a password with /, ? or #. Percent-encode it, as %2F, %3F and %23.",
+    );
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const pool = new pg.Pool({

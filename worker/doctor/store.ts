@@ -7,9 +7,10 @@ import { LOCKS, type Locks } from '../../trail/acts/locks.js';
 import { liveWorkers } from '../../trail/coordination/lease.js';
 import { readKeyFile } from '../../trail/keys/key-file.js';
 import { allDamagedRuns } from '../../trail/queries/damage.js';
+import { cannotOpen } from '../../trail/store/cannot-open.js';
 import { type Database, isPostgres, openDatabase } from '../../trail/store/database.js';
 import { STORE_VERSION, versionOfStore } from '../../trail/store/migrations.js';
-import { cannotOpen, Trail, type TrailLocation } from '../../trail/trail.js';
+import { Trail, type TrailLocation } from '../../trail/trail.js';
 import type { Diagnoses } from './diagnoses.js';
 
 const MAX_SKEW_MS = 2000;

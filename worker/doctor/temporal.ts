@@ -11,10 +11,10 @@ import type { StoreFacts } from './store.js';
 
 const { TASK_QUEUE_TYPE_WORKFLOW } = proto.temporal.api.enums.v1.TaskQueueType;
 
-export function checkEmbeddedTemporal(found: Diagnoses): void {
+export async function checkEmbeddedTemporal(found: Diagnoses): Promise<void> {
   // `dev` reads these settings also if it has no use for them.
   temporalFromEnv();
-  const program = installedTemporalCli();
+  const program = await installedTemporalCli();
   if (program) found.add('ok', 'temporal', `\`dev\` starts its own, with ${program}`);
   else
     found.add(

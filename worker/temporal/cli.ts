@@ -2,7 +2,6 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import envPaths from 'env-paths';
 import which from 'which';
 import { LedgerunError, messageOf } from '../../core/errors.js';
 import { sha256 } from '../../trail/keys/crypto.js';
@@ -11,10 +10,19 @@ const VERSION = '1.7.0';
 const RELEASE = `https://github.com/temporalio/cli/releases/download/v${VERSION}`;
 const DOWNLOAD_TIMEOUT_MS = 600_000;
 
-const cachedCli = (): string => join(envPaths('ledgerun', { suffix: '' }).cache, `temporal-${VERSION}`, 'temporal');
+async function cachedCli(): Promise<string> {
+  // It throws as it loads for a user without a home, such as a worker's in a container.
+  const { default: envPaths } = await import('env-paths').catch(() => {
+    throw new LedgerunError(
+      'setup',
+      'This user has no home for the Temporal CLI. Set HOME, LEDGERUN_TEMPORAL_CLI or TEMPORAL_ADDRESS.',
+    );
+  });
+  return join(envPaths('ledgerun', { suffix: '' }).cache, `temporal-${VERSION}`, 'temporal');
+}
 
 /** From LEDGERUN_TEMPORAL_CLI, PATH or the user's cache. */
-export function installedTemporalCli(): string | undefined {
+export async function installedTemporalCli(): Promise<string | undefined> {
   const setting = process.env.LEDGERUN_TEMPORAL_CLI;
   const onPath = which.sync(setting || 'temporal', { nothrow: true });
   if (onPath) return onPath;
@@ -23,12 +31,12 @@ export function installedTemporalCli(): string | undefined {
       'setup',
       `LEDGERUN_TEMPORAL_CLI is ${setting}, which is not a program. Correct or unset it.`,
     );
-  return existsSync(cachedCli()) ? cachedCli() : undefined;
+  return [await cachedCli()].find(existsSync);
 }
 
 /** Installs it into the cache if need be. */
 export async function findTemporalCli(): Promise<string> {
-  return installedTemporalCli() ?? install(cachedCli()).then(cachedCli);
+  return (await installedTemporalCli()) ?? install(await cachedCli()).then(cachedCli);
 }
 
 async function install(target: string): Promise<void> {

@@ -46,7 +46,7 @@ export async function startEmbeddedTemporal(folder: string, atPort?: number): Pr
     detached: true,
     stdio: ['ignore', log, log],
     // None of our secrets. Collecting garbage less often saves the server a sixth of its work.
-    env: { PATH: process.env.PATH, HOME: process.env.HOME, GOGC: '400' },
+    env: { PATH: process.env.PATH, HOME: process.env.HOME ?? folder, USER: 'ledgerun', GOGC: '400' },
   });
   closeSync(log);
   writeFileSync(files.pid, String(child.pid));

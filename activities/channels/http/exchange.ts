@@ -1,7 +1,7 @@
 import { type Placement, requestIdOf } from '../../../core/decisions/classify.js';
 import { type Credential, modelApiOf, originOf } from '../../../core/definitions/credential.js';
 import type { RunInfo } from '../../../core/definitions/tool.js';
-import { messageOf } from '../../../core/errors.js';
+import { messageOf, trustFix } from '../../../core/errors.js';
 import { type HeaderMap, placeAnswer } from '../../../core/http/status.js';
 import { limits } from '../../../core/limits.js';
 import { learnSecret, scrubber, scrubText } from '../../gate/scrub.js';
@@ -146,7 +146,8 @@ async function readBody({ body }: WireResponse, write?: (piece: Buffer) => void)
 export function unanswered(error: unknown, signal: AbortSignal): Placement & { message: string } {
   if (error instanceof NoSecret) return { ending: 'not-executed', category: 'no_secret', message: error.message };
   const { sent = false, cause = error } = error instanceof Unanswered ? error : {};
-  const message = `${sent ? 'The request was sent, but no whole answer came' : 'The request was not sent'}: ${messageOf(cause)}`;
+  const what = sent ? 'The request was sent, but no whole answer came' : 'The request was not sent';
+  const message = [`${what}: ${messageOf(cause)}`, trustFix(cause)].filter(Boolean).join('. ');
   if ((cause as { code?: string }).code === 'UND_ERR_INVALID_ARG' && !sent)
     return { ending: 'rejected', category: 'invalid_request', message };
   const stopped = signal.reason?.name === 'TimeoutError' ? 'timeout' : 'aborted';

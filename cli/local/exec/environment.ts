@@ -28,3 +28,13 @@ export function withoutSecrets(env: NodeJS.ProcessEnv, secrets: string[], kept: 
     values.some((secret) => value.includes(secret));
   return Object.fromEntries(entries.filter((entry) => !isDropped(entry)));
 }
+
+/** A proxy cannot reach a gateway on this machine, and must not see its token. */
+export function pastProxies(env: NodeJS.ProcessEnv, url: string): Record<string, string> {
+  const { hostname } = new URL(url);
+  const hasProxy = Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name));
+  if (!hasProxy || !/^(127\.[\d.]+|localhost|\[::1\])$/.test(hostname)) return {};
+  const own = env.no_proxy || env.NO_PROXY;
+  const hosts = own === '*' ? own : [own, hostname.replace(/[[\]]/g, '')].filter(Boolean).join();
+  return { no_proxy: hosts, NO_PROXY: hosts };
+}
