@@ -1,4 +1,5 @@
-import { isAsGiven, parseArguments } from '../../core/arguments.js';
+import { isDeepStrictEqual } from 'node:util';
+import { type Arguments, parseArguments } from '../../core/arguments.js';
 import { priceOf } from '../../core/decisions/cost.js';
 import { policyOf, type Requirement } from '../../core/decisions/policy.js';
 import { lackedRoles, mayApprove } from '../../core/decisions/roles.js';
@@ -22,7 +23,6 @@ interface Edit {
   nanoUsd: number;
   given: string;
   json: string;
-  /** The schema has changed or added to what the approver wrote. */
   isUnseen: boolean;
   /** The approver edits in view of the same target. A preview of the old arguments says nothing of the new. */
   keepsSeen: boolean;
@@ -184,13 +184,19 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
       nanoUsd: priceOf(tool, parsed.args, info),
       given,
       json: parsed.json,
-      isUnseen: !isAsGiven(parsed),
+      isUnseen: isUnseen(parsed, await context.trail.content.read(start.runId, request.content.input)),
       keepsSeen: tool.mutation !== undefined,
       marked: [given, parsed.json].flatMap((json) => markedIn(tool.input, json)),
     };
   } catch (error) {
     throw new LedgerunError('invalid', `The rule of ${name} denies the edited arguments: ${messageOf(error)}`);
   }
+}
+
+/** Whether the schema has made a field that the editor has neither written nor been shown. */
+function isUnseen({ given, json }: Arguments, shown: unknown): boolean {
+  const fields = Object.entries(Object(JSON.parse(json)));
+  return fields.some(([name, value]) => ![given, shown].some((seen) => isDeepStrictEqual(Object(seen)[name], value)));
 }
 
 /** Appends the request that takes the place of `asked`, and returns its id. */

@@ -70,15 +70,15 @@ test.concurrent('a sub-agent that a new worker finds without its MCP server wait
   const { id } = await first.run('agent', 'Go.');
   await first.stop();
 
-  server.server.close().closeAllConnections();
+  server.isDown = true;
   const second = await start(agents, { config: { workflows } });
   const newcomer = second.run('child', 'Go.');
   await second.approve((await second.pending(id))[0]);
   await expect
     .poll(stallOf(second.client, id), { timeout: 60_000 })
     .toMatch(/^Its sub-agent run_\w+ has stalled\. The MCP server files does not list its tools/);
-  expect(await newcomer).toMatchObject({ status: 'failed', error: expect.stringContaining('ECONNREFUSED') });
-  server.server.listen(server.port, '127.0.0.1');
+  expect(await newcomer).toMatchObject({ status: 'failed', error: expect.stringContaining('does not list its tools') });
+  server.isDown = false;
   expect((await second.ended(id)).output).toContain('Paid.');
 });
 

@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { defineTool, httpTool, ToolError } from 'ledgerun';
 import Stripe from 'stripe';
 import { z } from 'zod';
-import { bytesUnder, SECRET, startApi, wholeTrail } from '../support/api.js';
+import { bytesUnder, CLOSED, SECRET, startApi, wholeTrail } from '../support/api.js';
 import { agent, latch, onBothStores, pay, report, test } from '../support/runtime.js';
 
 const input = z.object({ amount: z.number(), account: z.string().default('a1') });
@@ -129,8 +129,8 @@ test.concurrent.for([
   ['a plain 403', [[403, {}]], false, ['rejected'], 'failed'],
 ])('the socket and the status place %s', async ([, plan, idempotent, endings, status], { start, expect }) => {
   const api = await startApi(({ number }) => plan[number - 1]);
-  if (!plan) api.server.close();
-  const runtime = await start(agent(payTool(api.credential(), { idempotent, retry: { delay: 1, attempts: 2 } })));
+  const credential = api.credential(plan ? {} : { origin: CLOSED });
+  const runtime = await start(agent(payTool(credential, { idempotent, retry: { delay: 1, attempts: 2 } })));
   const [operation] = await runtime.tools((await runtime.run('agent', 'Go.')).id);
   expect([operation.status, operation.calls.map(({ ending }) => ending)]).toEqual([status, endings]);
   expect(api.requests).toHaveLength(plan?.length ?? 0);

@@ -6,6 +6,8 @@ import { text } from 'node:stream/consumers';
 import { defineCredential } from 'ledgerun';
 
 export const SECRET = 'marker-secret-7f3a91c2';
+/** A port that a test has closed may be given to another test's server. This one never is. */
+export const CLOSED = 'http://127.0.0.1:1';
 
 /**
  * A stand-in vendor that keeps every request. `respond` gives JSON, `[status, JSON, headers]`, 'drop' to hang up,

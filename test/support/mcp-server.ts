@@ -7,6 +7,7 @@ export async function startMcpServer(
 ) {
   const server = { tools, calls: [], cancelled: [] };
   const api = await startApi(async ({ method, body, headers }, response) => {
+    if (server.isDown) return 'drop';
     if (method !== 'POST') return [405, {}];
     const message = JSON.parse(body);
     const { id, params } = message;
