@@ -4,6 +4,7 @@ import { type Command, type CommandOptions, InvalidArgumentError } from 'command
 import { type Client, type ClientOptions, createClient } from '../client/index.js';
 import type { BudgetSettings } from '../core/definitions/limits.js';
 import { LedgerunError, messageOf } from '../core/errors.js';
+import { parseExactly } from '../core/json.js';
 import { transport } from './transport.js';
 
 export interface Common {
@@ -109,7 +110,7 @@ function dollars(text: string): number {
 
 export function json(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExactly(text);
   } catch (error) {
     throw new InvalidArgumentError(`It must be JSON: ${messageOf(error)}`);
   }

@@ -11,7 +11,7 @@ export function Launch(): JSX.Element {
     const { id } = await client.runs.launch({
       agent: field('agent') ?? '',
       input: field('input') ?? '',
-      work: field('work'),
+      work: field('work')?.trim() || undefined,
       context: context && contextOf(context),
     });
     go(`runs/${id}`);

@@ -1,4 +1,4 @@
-import { createContext, useCallback, useContext, useEffect, useState } from 'react';
+import { createContext, useCallback, useContext, useEffect, useRef, useState } from 'react';
 import type { Client } from '../client/index.js';
 import { hasRole } from '../core/decisions/roles.js';
 import type { StatusView } from '../core/schemas/overview.js';
@@ -56,12 +56,17 @@ export function useLoaded<T>(
 /** Runs one act at a time, and keeps what went wrong. */
 export function useAct(): { act(work: () => Promise<unknown>): void; isBusy: boolean; error?: Error } {
   const [state, setState] = useState<{ isBusy: boolean; error?: Error }>({ isBusy: false });
+  // The second click of a double click can come before the button is drawn as disabled.
+  const isActing = useRef(false);
   const act = (work: () => Promise<unknown>): void => {
+    if (isActing.current) return;
+    isActing.current = true;
     setState({ isBusy: true });
-    work().then(
-      () => setState({ isBusy: false }),
-      (error: Error) => setState({ isBusy: false, error }),
-    );
+    const end = (error?: Error): void => {
+      isActing.current = false;
+      setState({ isBusy: false, error });
+    };
+    work().then(() => end(), end);
   };
   return { ...state, act };
 }

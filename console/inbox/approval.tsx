@@ -1,5 +1,6 @@
 import { type JSX, useState } from 'react';
 import type { ApprovalView } from '../../client/index.js';
+import { lackedRoles } from '../../core/decisions/roles.js';
 import { formatUsd } from '../../core/text/format.js';
 import { Facts, Notice, Problem, RunLink, Text } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
@@ -10,23 +11,39 @@ import { Card, spending } from './card.js';
 import { Edit } from './edit.js';
 
 export function ApprovalCard({ approval: given, stale }: { approval: ApprovalView; stale?: string }): JSX.Element {
-  const { client, revealing } = useSession();
+  const { client, revealing, status } = useSession();
   const [approval, setApproval] = useState(given);
   const [done, setDone] = useState<string>();
   const { act, isBusy, error } = useAct();
   const { id, digest, args, effect, masked, quorum, roles, approvedBy, earlier, spent, usd } = approval;
-  const disabled = isBusy || Boolean(done ?? stale);
+  const isOver = isBusy || Boolean(done ?? stale);
+  const lacked = lackedRoles(status.you, approval);
+  const disabled = isOver || lacked !== undefined;
   const approve = async (more?: { args: unknown; reason?: string }): Promise<void> => {
-    const { status, approvedBy: votes } = await client.approvals.approve(id, { digest, ...more });
-    if (votes.length === 0) return setDone('Your edit is a new request, which is not approved yet.');
-    setDone(status === 'pending' ? 'You approved. Others must too.' : more ? 'You edited it' : 'You approved');
+    const decided = await client.approvals.approve(id, { digest, ...more });
+    if (decided.approvedBy.length === 0) return setDone('Your edit is a new request, which is not approved yet.');
+    setDone(
+      decided.status === 'pending' ? 'You approved. Others must too.' : more ? 'Replaced by your edit' : 'You approved',
+    );
   };
   const fields = Object.entries(typeof args === 'object' && args ? args : {});
   const actions = (
     <>
-      <button type="button" className="primary" disabled={disabled} onClick={() => act(() => approve())}>
-        Approve
-      </button>
+      {!done && approvedBy.some((one) => one.id === status.you.id) ? (
+        <button
+          type="button"
+          disabled={disabled}
+          onClick={() =>
+            act(() => client.approvals.withdraw(id, { digest }).then(() => setDone('You took your vote back')))
+          }
+        >
+          Take my vote back
+        </button>
+      ) : (
+        <button type="button" className="primary" disabled={disabled} onClick={() => act(() => approve())}>
+          Approve
+        </button>
+      )}
       <Ask
         label="Deny"
         title="Deny this request?"
@@ -49,7 +66,7 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
           Reveal masked values
         </button>
       )}
-      <Revoke id={approval.rootId} disabled={disabled} onDone={() => setDone('You revoked the run')} />
+      <Revoke id={approval.rootId} disabled={isOver} onDone={() => setDone('You revoked the run')} />
     </>
   );
   return (
@@ -65,6 +82,7 @@ export function ApprovalCard({ approval: given, stale }: { approval: ApprovalVie
       <p className="soft">
         <Text>{approval.description}</Text>
       </p>
+      {lacked && <Notice>Deciding this needs the role {lacked.join(' or ')}.</Notice>}
       {approval.askedAgain && <Notice>{approval.askedAgain}</Notice>}
       {earlier && (
         <Notice tone="bad">

@@ -1,4 +1,6 @@
 import type { JSX } from 'react';
+import { parseExactly } from '../../core/json.js';
+import { typedNumber } from '../../core/text/typed.js';
 import { safeLines } from '../../core/text/visible.js';
 import { Field, Text } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
@@ -36,7 +38,7 @@ export function Edit({ fields, disabled, onSubmit }: Props): JSX.Element {
 }
 
 function Input({ name, value }: { name: string; value: unknown }): JSX.Element {
-  if (typeof value === 'number') return <input name={name} type="number" step="any" required defaultValue={value} />;
+  if (typeof value === 'number') return <input name={name} inputMode="decimal" required defaultValue={value} />;
   if (typeof value === 'boolean')
     return (
       <select name={name} defaultValue={String(value)}>
@@ -54,12 +56,10 @@ const shownAs = (value: unknown): string => (typeof value === 'string' ? value :
 function editedValue(name: string, old: unknown, text: string): unknown {
   const plain = (one: string): string => one.replace(/\r\n?/g, '\n');
   if (plain(text) === plain(shownAs(old))) return old;
+  if (typeof old === 'string') return plain(text).replaceAll('\n', old.includes('\r\n') ? '\r\n' : '\n');
+  if (typeof old === 'number') return typedNumber(name, text);
   try {
-    return typeof old === 'string'
-      ? plain(text).replaceAll('\n', old.includes('\r\n') ? '\r\n' : '\n')
-      : typeof old === 'number'
-        ? Number(text)
-        : JSON.parse(text);
+    return parseExactly(text);
   } catch {
     throw new Error(`${name} must keep its form: brackets, commas and quotes as they were.`);
   }

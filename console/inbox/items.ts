@@ -26,7 +26,7 @@ export async function itemsOf(
 ): Promise<{ items: Item[]; hasMore: boolean }> {
   const [approvals, writes, paused, below] = await Promise.all([
     pendingOf(client, run),
-    seesRuns ? client.writes.list({ status: 'unknown', limit: run ? 1000 : PAGE }) : undefined,
+    seesRuns ? client.writes.list({ status: 'unknown', run, limit: PAGE }) : undefined,
     seesRuns ? client.runs.list({ paused: true, limit: run ? 1000 : PAGE }) : undefined,
     seesRuns && run ? client.runs.list({ under: run, limit: 1000 }) : undefined,
   ]);
@@ -37,21 +37,19 @@ export async function itemsOf(
       version: JSON.stringify([approval.missingEvidence, approval.exceptions]),
       approval,
     })),
-    ...(writes?.operations ?? [])
-      .filter(({ runId }) => concerns(runId))
-      .map(async (write) => {
-        const args =
-          write.input.bytes > write.input.excerpt.length
-            ? await client.runs.content(write.runId, write.input).catch(() => undefined)
-            : undefined;
-        return {
-          id: write.id,
-          version: JSON.stringify(write.reconcile),
-          write,
-          args,
-          run: await client.runs.get(write.runId),
-        };
-      }),
+    ...(writes?.operations ?? []).map(async (write) => {
+      const args =
+        write.input.bytes > write.input.excerpt.length
+          ? await client.runs.content(write.runId, write.input).catch(() => undefined)
+          : undefined;
+      return {
+        id: write.id,
+        version: JSON.stringify(write.reconcile),
+        write,
+        args,
+        run: await client.runs.get(write.runId),
+      };
+    }),
     ...(paused?.runs ?? [])
       .filter(({ id }) => concerns(id))
       .map(async ({ id }) => {

@@ -1,5 +1,6 @@
 import { type JSX, useState } from 'react';
 import type { RunView } from '../../client/index.js';
+import { typedNumber } from '../../core/text/typed.js';
 import { Facts, Field, Text } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Revoke } from '../parts/revoke.js';
@@ -17,13 +18,16 @@ export function PauseCard({ run, stale }: { run: RunView; stale?: string }): JSX
   const [isBudget, isTenant] = [type === 'budget.reached', owner === 'tenant'];
   const resume = async (field: (name: string) => string | undefined): Promise<void> => {
     const limits = Object.fromEntries(
-      LIMITS.flatMap((name) => (field(name) ? [[name, name === 'time' ? field(name) : Number(field(name))]] : [])),
+      LIMITS.flatMap((name) => {
+        const text = field(name);
+        return text ? [[name, name === 'time' ? text : typedNumber(`the limit on ${name}`, text)]] : [];
+      }),
     );
     await client.runs.resume(owner && !isTenant ? owner : run.id, {
       ...(isBudget && { [isTenant ? 'tenantBudget' : 'budget']: limits }),
       reason: field('reason'),
     });
-    setDone('You resumed it');
+    setDone(['You resumed it', ...Object.entries(limits).map((limit) => limit.join(' '))].join(', '));
   };
   const whose = isTenant
     ? "the tenant's budget for today"
@@ -50,7 +54,7 @@ export function PauseCard({ run, stale }: { run: RunView; stale?: string }): JSX
                 {name === 'time' ? (
                   <input name={name} placeholder="such as 2h" />
                 ) : (
-                  <input name={name} type="number" step="any" min="0" />
+                  <input name={name} inputMode="decimal" />
                 )}
               </Field>
             ))}

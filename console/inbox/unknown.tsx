@@ -1,18 +1,19 @@
 import { type JSX, useState } from 'react';
 import type { OperationView, RunView } from '../../client/index.js';
 import { limits } from '../../core/limits.js';
-import { Facts, Field, Notice } from '../parts/basics.js';
+import { MASKED } from '../../core/text/masks.js';
+import { typedValue } from '../../core/text/typed.js';
+import { Facts, Field, Notice, Problem } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Revoke } from '../parts/revoke.js';
 import { parsed, Value } from '../parts/value.js';
-import { useSession } from '../session.js';
+import { useAct, useSession } from '../session.js';
 import { Card } from './card.js';
 
 export function UnknownCard({
-  write,
-  args,
   run,
   stale,
+  ...given
 }: {
   write: OperationView;
   /** All of them, where the excerpt is cut. */
@@ -20,7 +21,15 @@ export function UnknownCard({
   run: RunView;
   stale?: string;
 }): JSX.Element {
-  const { client, may } = useSession();
+  const { client, revealing, may } = useSession();
+  const [{ write, args }, setShown] = useState(given);
+  const { act, error } = useAct();
+  const reveal = async (): Promise<void> => {
+    const { operations } = await revealing.writes.list({ status: 'unknown', run: run.id, limit: limits.pageSize });
+    const whole =
+      args === undefined ? undefined : await revealing.runs.content(run.id, write.input).catch(() => undefined);
+    setShown({ write: operations.find(({ id }) => id === write.id) ?? write, args: whole });
+  };
   const [done, setDone] = useState<string>();
   const disabled = Boolean(done ?? stale);
   const last = write.calls.at(-1);
@@ -30,7 +39,7 @@ export function UnknownCard({
       const result = field('result');
       await client.writes.settle(write.id, {
         outcome,
-        result: result && parsed(result),
+        result: result && typedValue(result),
         reason: field('reason') ?? '',
       });
       setDone('You settled it');
@@ -60,6 +69,11 @@ export function UnknownCard({
         <p>The agent may then try again. If the vendor is only slow, that would do it twice.</p>
         <Reason label="How you know" required />
       </Ask>
+      {JSON.stringify([write, args]).includes(MASKED) && (may('settler') || may('revealer')) && (
+        <button type="button" disabled={disabled} onClick={() => act(reveal)}>
+          Reveal masked values
+        </button>
+      )}
       {!run.endedAt && <Revoke id={run.rootId} disabled={disabled} onDone={() => setDone('You revoked the run')} />}
     </>
   );
@@ -95,6 +109,7 @@ export function UnknownCard({
           ],
         ]}
       />
+      <Problem error={error} />
     </Card>
   );
 }

@@ -1,9 +1,9 @@
 import type { JSX } from 'react';
 import type { RunView } from '../../client/index.js';
+import { typedValue } from '../../core/text/typed.js';
 import { Field } from '../parts/basics.js';
 import { Ask, Reason } from '../parts/dialog.js';
 import { Revoke } from '../parts/revoke.js';
-import { parsed } from '../parts/value.js';
 import { go } from '../place.js';
 import { useSession } from '../session.js';
 
@@ -54,7 +54,7 @@ export function Fork({ runId, step, isTool }: { runId: string; step: string; isT
   const fork = async (field: (name: string) => string | undefined): Promise<void> => {
     const result = field('result');
     go(
-      `runs/${(await client.runs.fork(runId, { at: step, result: result && parsed(result), input: field('input') })).id}/compare`,
+      `runs/${(await client.runs.fork(runId, { at: step, result: result && typedValue(result), input: field('input') })).id}/compare`,
     );
   };
   return may('launcher') ? (

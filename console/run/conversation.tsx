@@ -3,6 +3,7 @@ import type { RunView } from '../../client/index.js';
 import type { Timeline } from '../../core/schemas/overview.js';
 import type { Prompt } from '../../core/schemas/replay.js';
 import { Empty, Field, Problem, Text, When } from '../parts/basics.js';
+import { Ask } from '../parts/dialog.js';
 import { Value } from '../parts/value.js';
 import { useAct, useLoaded, useSession } from '../session.js';
 
@@ -36,11 +37,18 @@ export function Conversation({ run, rows }: { run: RunView; rows: Timeline['rows
             <button type="submit" className="primary" disabled={isBusy}>
               Send
             </button>
-            <button type="button" disabled={isBusy} onClick={() => act(() => client.runs.close(run.id))}>
-              End the conversation
-            </button>
           </div>
         </form>
+      )}
+      {run.waitingFor.includes('message') && (
+        <div className="actions">
+          <Ask
+            label="End the conversation"
+            title="End it for good?"
+            confirm="End it"
+            onSubmit={() => client.runs.close(run.id)}
+          />
+        </div>
       )}
     </div>
   );

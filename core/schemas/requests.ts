@@ -120,7 +120,7 @@ export const approvalsQuery = z.strictObject({
   ...page,
 });
 
-export const writesQuery = z.strictObject({ status: z.enum(operationStatuses).optional(), ...page });
+export const writesQuery = approvalsQuery.extend({ status: z.enum(operationStatuses).optional() });
 export const operationsQuery = z.strictObject({ id: label.optional(), ...page, limit: limit(200) });
 export const eventsQuery = z.strictObject({
   after: z.coerce

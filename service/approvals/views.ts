@@ -19,7 +19,7 @@ const ASKED_AGAIN = {
   changed: 'The tool, its account, its price or its rule changed after',
   duplicate: 'The same write has been made since',
   target: 'The target changed, or an edit named another, after',
-  edited: 'An approver edited the arguments of',
+  edited: "Check every value: the tool's schema was applied anew when an approver edited",
 };
 
 export async function getApproval(context: Context, id: string): Promise<ApprovalView> {

@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { defineAgent } from 'ledgerun';
+import { defineAgent, sensitive } from 'ledgerun';
+import { createClient } from 'ledgerun/client';
 import { request } from 'undici';
 import { describe, expect } from 'vitest';
+import { z } from 'zod';
 import { asProcess } from '../support/api.js';
 import { expectAccessible, openPage } from '../support/browser.js';
 import { call, citing, claim, setter, tool } from '../support/evidence.js';
@@ -48,7 +50,7 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     };
     await page.press('Approve', approved);
     await ask(denied, 'Deny', { 'What the agent should know': 'Too much.' }, 'Deny');
-    await ask(edited, 'Edit', { amount: '5' }, 'Approve these');
+    await ask(edited, 'Edit', { amount: '5,50' }, 'Approve these');
     await ask(revoked, 'Revoke run', {}, 'Revoke');
     await ask(settled, 'It happened', { 'How you know': 'It is in the dashboard.' }, 'Settle');
     await ask(raised, 'Raise budget', { 'limit on steps': '9' }, 'Resume');
@@ -63,7 +65,7 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     ]);
     expect([runs[1].output, vendor.effects.map(({ amount }) => amount).sort()]).toEqual([
       expect.stringContaining('Too much.'),
-      [1, 5, 7],
+      [1, 5.5, 7],
     ]);
 
     const late = (await runtime.run('agent', 'Go.')).id;
@@ -71,6 +73,40 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     await runtime.client.runs.revoke(late);
     await cardOf(page, late).getByText('No longer waiting').waitFor();
     expect([await places(), [...page.hosts]]).toEqual([before, ['127.0.0.1']]);
+  });
+
+  test('lets a settler reveal, a voter take a vote back, and nobody else decide', async ({ start, defer }) => {
+    const input = z.object({ amount: sensitive(z.number()) });
+    const runtime = await start([
+      agent(vendorTool(await startVendor('drop'), { input }), [pay(98765), report]),
+      agent(vendorTool({}, { approval: { roles: ['finance'], quorum: 2 } }), undefined, { name: 'dear' }),
+      agent(vendorTool({}, { approval: 'call' }), undefined, { name: 'other' }),
+    ]);
+    const [lost, dear, other] = await Promise.all(['agent', 'dear', 'other'].map((name) => runtime.run(name, 'Go.')));
+    const roles = ['settler', 'finance'];
+    const token = await runtime.trail.identities.createToken({
+      tenant: 'default',
+      name: 'clerk',
+      kind: 'person',
+      roles,
+    });
+    const [{ id, digest }] = await runtime.pending(dear.id);
+    await createClient({ url: runtime.url, token }).approvals.approve(id, { digest });
+    const page = await openPage(defer);
+    await page.goto(runtime.url);
+    await page.getByLabel(/token/i).fill(token);
+    await page.keyboard.press('Enter');
+
+    await page.press('Take my vote back');
+    await expect.poll(async () => (await runtime.pending(dear.id))[0].approvedBy).toEqual([]);
+    expect(await cardOf(page, other.id).getByRole('button', { name: 'Approve' }).isDisabled()).toBe(true);
+    await page.press('Reveal masked values', cardOf(page, lost.id));
+    await page.getByText('98765').waitFor();
+    await page.press('It happened');
+    await page.getByLabel('How you know').fill('Seen.');
+    await page.getByLabel('The result').fill('2027.10');
+    await page.press('Settle');
+    expect((await runtime.ended(lost.id)).output).toContain('2027.10');
   });
 
   test('leads from a figure to a run, a step, its events and an artifact, on pages that axe passes', async ({

@@ -106,12 +106,14 @@ export class Queries {
     return page(await query.execute(), limit);
   }
 
-  async writes(scope: Scope, { status, after, limit }: WritesQuery): Promise<Page<Located>> {
+  async writes(scope: Scope, { status, run, after, limit }: WritesQuery): Promise<Page<Located>> {
     let query = this.database.sql
       .selectFrom('writes')
       .select(['id', 'run_id as runId'])
       .where(isIn(this.database.sql, scope, 'writes'));
     if (status) query = query.where('status', '=', status);
+    if (run)
+      query = query.where((is) => is('run_id', '=', run).or('run_id', 'in', this.tagged(scope.tenant, underTag(run))));
     if (after) query = query.where('id', '>', after);
     query = query.orderBy('id').limit(limit + 1);
     return page(await query.execute(), limit);
