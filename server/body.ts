@@ -5,10 +5,10 @@ import { limits } from '../core/limits.js';
 /** A client that is cut off while it sends sees a broken pipe, and not our answer. So read on, this far. */
 const DISCARD_BYTES = 8 * limits.requestBytes;
 
-export async function readBytes({ body }: Request, maxBytes: number): Promise<Buffer> {
+export async function readBytes(body: AsyncIterable<Uint8Array> | undefined, maxBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+  for await (const chunk of body ?? []) {
     bytes += chunk.length;
     if (bytes <= maxBytes) chunks.push(chunk);
     if (bytes > DISCARD_BYTES) break;
@@ -22,7 +22,7 @@ export async function readBytes({ body }: Request, maxBytes: number): Promise<Bu
 
 /** An empty body is an empty object. */
 export async function readJson(request: Request): Promise<unknown> {
-  const bytes = await readBytes(request, limits.requestBytes);
+  const bytes = await readBytes(request.body?.values({ preventCancel: true }), limits.requestBytes);
   let value: unknown;
   try {
     value = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes) || '{}');

@@ -53,7 +53,9 @@ export function gateway(
       if (outgoing.headersSent) return outgoing.destroy() && RESPONSE_ALREADY_SENT;
       const { code, message } = forCaller(error);
       const { body, status, headers } = refusal(errorStatus[code], code, message);
-      return new Response(body, { status, headers: { ...headers, connection: 'close' } });
+      // git sends the password of a URL only when it is asked for.
+      const challenge = status === 401 && !isMcp && { 'www-authenticate': 'Basic realm="ledgerun"' };
+      return new Response(body, { status, headers: { ...headers, ...challenge, connection: 'close' } });
     }
   };
 }

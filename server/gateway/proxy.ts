@@ -32,7 +32,8 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
   const tool = routeTool(credential, route, request.method);
   const keyHeader = idempotencyHeaderOf(credential);
   const headers = [...request.headers].filter(([header, value]) => header !== keyHeader && !holdsRunToken(value));
-  const body = await readBytes(request, limits.gatewayBytes);
+  // From the socket: a Request has no body for a GET, in which a search may have its query.
+  const body = await readBytes(response.req.iterator({ destroyOnReturn: false }), limits.gatewayBytes);
   const left = new AbortController();
   response.once('close', () => left.abort());
   if (response.destroyed) return;
@@ -65,11 +66,14 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
     return next && next.origin === originOf(credential) ? base + next.pathname + next.search : target;
   };
   const base = addressOf(request, scene.catalog.config.url) + prefix;
-  const { location, link } = answer.headers;
-  if (location) own.location = home(location);
+  const { link } = answer.headers;
+  for (const [name, value] of Object.entries(answer.headers))
+    if (/^(\w+-)?location$/.test(name)) own[name] = home(value);
   if (link) own.link = link.replace(/(?<=<)[^>]*(?=>)/g, home);
-  response.statusCode = answer.status;
-  response.setHeaders(new Map(Object.entries({ ...answer.headers, ...own }))).end(bytesOf(answer));
+  const bytes = bytesOf(answer);
+  // Last, since Node re-encodes a Content-Disposition that comes after it.
+  if (bytes) own['content-length'] = String(bytes.length);
+  response.writeHead(answer.status, { ...answer.headers, ...own }).end(bytes);
 }
 
 /** Where the process reached us. A proxy in front drops its port and path, which the config's `url` has. */
@@ -127,7 +131,10 @@ function routeOf(credential: Credential, method: string, path: string, url: URL)
 
 async function answerOf({ scene, operation }: Outcome): Promise<StoredAnswer> {
   const { state, content } = scene;
-  if (operation?.status === 'unknown') return refusal(502, 'unknown', inDoubtMessage(operation));
+  if (operation?.status === 'unknown') {
+    const cause = await content.readOptional<string>(state.id, operation.calls.at(-1)?.error);
+    return refusal(502, 'unknown', `${inDoubtMessage(operation)}${cause ? `\n${cause}` : ''}`);
+  }
   const stored = await content.readOptional(state.id, operation?.result);
   if (operation?.status === 'succeeded') {
     const isVendors = typeof (stored as StoredAnswer | undefined)?.headers === 'object' && !operation.settlement;

@@ -1,5 +1,7 @@
+import { gzipSync } from 'node:zlib';
 import { defineAgent } from 'ledgerun';
 import OpenAI from 'openai';
+import { request } from 'undici';
 import { asProcess, SECRET, startApi, wholeTrail } from '../support/api.js';
 import { latch, onBothStores, test } from '../support/runtime.js';
 
@@ -229,4 +231,32 @@ test('calls that arrive at once get steps of their own', async ({ start, defer, 
   const { id, ask } = await asProcess(runtime, defer);
   await Promise.all([1, 2, 3, 4].map((page) => ask(`/things?page=${page}`)));
   expect((await runtime.operations(id)).map(({ step }) => step).sort()).toEqual(['1', '2', '3', '4']);
+});
+
+test.concurrent("a GET's body, a file's name and a packed answer pass as what they are", async ({
+  start,
+  defer,
+  expect,
+}) => {
+  const disposition = Buffer.from('attachment; filename="résumé-日本.pdf"').toString('latin1');
+  const api = await startApi(({ headers: { range } }, response) => {
+    const headers = { 'content-disposition': disposition, 'content-encoding': 'gzip', 'content-md5': 'of the packed' };
+    response.writeHead(range ? 206 : 200, headers).end(gzipSync('Found.').subarray(0, range && 10));
+  });
+  const runtime = await start(coder(api.credential()));
+  const { ask, tokens } = await asProcess(runtime, defer);
+  const url = `${runtime.url}/gateway/vendor/_search`;
+  const headers = { authorization: `Bearer ${tokens.LEDGERUN_TOKEN}` };
+  const found = await request(url, { method: 'GET', headers, body: '{"q":1}' });
+  expect([api.requests[0].body, await found.body.text(), found.headers['content-md5']]).toEqual([
+    '{"q":1}',
+    'Found.',
+    undefined,
+  ]);
+  expect((await ask('/file')).headers.get('content-disposition')).toBe(disposition);
+  expect(await (await ask('/file', { headers: { range: 'bytes=0-9' } })).text()).toMatch(/packed with gzip/);
+  expect([api.requests.length, (await fetch(url)).headers.get('www-authenticate')]).toEqual([
+    3,
+    'Basic realm="ledgerun"',
+  ]);
 });

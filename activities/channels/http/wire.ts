@@ -30,11 +30,14 @@ export class Unanswered extends Error {
   }
 }
 
-const DECODERS = new Map<string | undefined, () => Transform>([
+const DECODERS = new Map<string, () => Transform>([
   ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
   ['deflate', createUnzip],
   ['br', createBrotliDecompress],
 ]);
+const UNREAD_CODING = /zstd|compress|,/;
+const BODY_DIGEST = /^(content-md5|(content-|repr-)?digest|x-amz-checksum-.*|x-goog-hash)$/;
 
 let pools: Promise<{ kept: Dispatcher; own: Dispatcher }> | undefined;
 
@@ -69,9 +72,18 @@ export async function transmit({ url, signal, ownConnection, ...request }: WireR
           const { 'content-encoding': encoding, ...rest } = received;
           const isEmpty =
             request.method === 'HEAD' || received['content-length'] === '0' || status === 204 || status === 304;
-          body = (!isEmpty && DECODERS.get(encoding?.toString())?.()) || new PassThrough();
+          const coding = isEmpty ? '' : String(encoding ?? '').toLowerCase();
+          const decoder = DECODERS.get(coding);
+          body = decoder?.() ?? new PassThrough();
           body.on('drain', () => controller.resume()).on('error', (error) => controller.abort(error));
-          const headers = Object.entries(rest).map(([name, value]) => [name, [value].flat().join(', ')]);
+          // What cannot be unpacked cannot be scrubbed.
+          if (decoder ? status === 206 : UNREAD_CODING.test(coding))
+            body.destroy(
+              new RangeError(`It is packed with ${coding}, and cannot be unpacked. Ask for all of it, unpacked.`),
+            );
+          const headers = Object.entries(rest)
+            .filter(([name]) => !(decoder && BODY_DIGEST.test(name)))
+            .map(([name, value]) => [name, [value].flat().join(', ')]);
           resolve({ status, headers: Object.fromEntries(headers), body });
         },
         onResponseData(controller, chunk) {
