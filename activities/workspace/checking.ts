@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
@@ -10,7 +10,7 @@ import { z } from 'zod';
 import { type AnyTool, defineTool, type Look, type ToolContext } from '../../core/definitions/tool.js';
 import { messageOf, ToolError } from '../../core/errors.js';
 import { sandbox } from '../sandbox.js';
-import { type Folder, readBytes } from './folder.js';
+import type { Folder } from './folder.js';
 import { filesUnder } from './reading.js';
 
 export interface WorkspaceCheck {
@@ -141,14 +141,16 @@ async function confined(
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
   });
-  let output = '';
+  let [output, chars] = ['', 0];
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding('utf8').on('data', (text: string) => {
+      chars += text.length;
       output = keep === 'start' ? (output + text).slice(0, OUTPUT_CHARS) : (output + text).slice(-OUTPUT_CHARS);
     });
   }
   const [code] = await once(child, 'close');
-  return { code, output: output.toWellFormed().trim() };
+  const note = keep === 'end' && chars > OUTPUT_CHARS ? `[cut: the last ${OUTPUT_CHARS} of ${chars} characters]\n` : '';
+  return { code, output: note + output.toWellFormed().trim() };
 }
 
 /** A program such as Node keeps its libraries beside its `bin`. A home folder is no such place. */
@@ -162,8 +164,8 @@ async function versionOf(folder: Folder, { command, testSet = [] }: WorkspaceChe
   const hash = createHash('sha256').update(JSON.stringify(command));
   for (const path of testSet) {
     for await (const file of filesUnder(folder, folder.locate(path).path)) {
-      const bytes = (await readBytes(file)) ?? Buffer.alloc(0);
-      hash.update(`\0${file.name}\0${bytes.length}\0`).update(bytes);
+      hash.update(`\0${file.name}\0${statSync(file.path).size}\0`);
+      for await (const bytes of createReadStream(file.path)) hash.update(bytes);
     }
   }
   return hash.digest('hex');

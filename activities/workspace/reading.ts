@@ -12,6 +12,8 @@ const READ_CHARS = 50_000;
 const MAX_MATCHES = 200;
 const MAX_FILES = 50_000;
 const LINE_CHARS = 300;
+const NAMED = 10;
+const INSTALLED = ['node_modules', '.venv', '__pycache__'];
 
 export const pathField = z.string().min(1).max(4096).describe('From the top of the workspace.');
 
@@ -32,14 +34,15 @@ export function readingTools(folderOf: (run: Look) => Folder): AnyTool[] {
       if (!isText(bytes)) throw new ToolError(`${path} is not UTF-8 text.`);
       const all = bytes.toString();
       const lines = all.split(/(?<=\n)/);
-      const text = lines
-        .slice(from - 1, from - 1 + count)
-        .join('')
-        .slice(0, READ_CHARS)
-        .toWellFormed();
+      const asked = lines.slice(from - 1, from - 1 + count).join('');
+      const text = asked.slice(0, READ_CHARS).toWellFormed();
       const whole = text.length === all.length;
       ctx.retrieval({ source: SOURCE, documents: [{ name: file.name, version: sha256(bytes), text, whole }] });
-      return whole ? text : `${text}\n[lines ${from} to ${from - 1 + text.split(/(?<=\n)/).length} of ${lines.length}]`;
+      const end =
+        text.length < asked.length && !text.endsWith('\n') ? `; the last is cut at ${READ_CHARS} characters` : '';
+      return whole
+        ? text
+        : `${text}\n[lines ${from} to ${from - 1 + text.split(/(?<=\n)/).length} of ${lines.length}${end}]`;
     },
   });
 
@@ -52,6 +55,7 @@ export function readingTools(folderOf: (run: Look) => Folder): AnyTool[] {
       const folder = folderOf(ctx);
       const documents: { name: string; version: string; text: string }[] = [];
       const found: string[] = [];
+      const skipped: string[] = [];
       let files = 0;
       for await (const file of filesUnder(folder, folder.locate(path).path)) {
         ctx.signal.throwIfAborted();
@@ -59,16 +63,24 @@ export function readingTools(folderOf: (run: Look) => Folder): AnyTool[] {
           found.push('[There is more. Search in a narrower path.]');
           break;
         }
-        if (text === undefined) found.push(file.name);
-        const bytes = text === undefined ? null : await readBytes(file).catch(() => null);
-        const lines =
-          bytes && isText(bytes) ? matches(bytes.toString(), text as string).slice(0, MAX_MATCHES - found.length) : [];
-        if (!bytes || lines.length === 0) continue;
+        if (text === undefined) {
+          found.push(file.name);
+          continue;
+        }
+        const bytes = await readBytes(file).catch(() => null);
+        if (!bytes || bytes.includes(0)) {
+          skipped.push(file.name);
+          continue;
+        }
+        const lines = matches(bytes.toString(), text).slice(0, MAX_MATCHES - found.length);
+        if (lines.length === 0) continue;
         found.push(...lines.map(([number, line]) => `${file.name}:${number}: ${line}`));
         documents.push({ name: file.name, version: sha256(bytes), text: lines.map(([, line]) => line).join('\n…\n') });
       }
       if (text !== undefined) ctx.retrieval({ source: SOURCE, query: text, documents });
-      return found.join('\n') || 'Nothing was found.';
+      const more = skipped.length > NAMED ? ` and ${skipped.length - NAMED} more` : '';
+      const note = `\n[Not searched, being binary, too large or unreadable: ${skipped.slice(0, NAMED).join(', ')}${more}]`;
+      return (found.join('\n') || 'Nothing was found.') + (skipped.length > 0 ? note : '');
     },
   });
   return [read, search];
@@ -82,7 +94,7 @@ export async function* filesUnder(folder: Folder, path: string): AsyncGenerator<
   const entries = stats.isDirectory() ? await readdir(path, { withFileTypes: true }).catch(() => []) : [];
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     const child = join(path, entry.name);
-    if (entry.name === 'node_modules' || folder.isHidden(child)) continue;
+    if (INSTALLED.includes(entry.name) || folder.isHidden(child)) continue;
     if (entry.isDirectory()) yield* filesUnder(folder, child);
     else if (entry.isFile()) yield { path: child, name: relative(folder.root, child) };
   }

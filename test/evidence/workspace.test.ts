@@ -176,3 +176,21 @@ describe.skipIf(!programs['a sandbox'])('a check', () => {
     expect((await runtime.client.runs.report(id)).tasks).toMatchObject([{ status: 'failed' }]);
   });
 });
+
+test.concurrent('a search, a read and a check say what they left out', async ({ start, folder, expect }) => {
+  const calls = [call('search_files', { text: 'needle' }), call('read_file', { path: 'long' })];
+  const checks = { loud: { command: [process.execPath, '-p', "'x'.repeat(20000)"], testSet: ['.'] } };
+  const runtime = await workspace({ start, folder }, [[...calls, call('run_check', { name: 'loud' })], report], {
+    checks,
+  });
+  const files = {
+    latin: Buffer.from('café needle', 'latin1'),
+    big: 'needle'.repeat(2 ** 21),
+    long: 'y'.repeat(60_000),
+  };
+  for (const [name, content] of Object.entries(files)) writeFileSync(runtime.at(name), content);
+  const [found, read, checked] = JSON.parse((await runtime.run('agent', 'Go.')).output);
+  expect(found).toMatch(/^latin:1: caf. needle\n\[Not searched.*: big\]$/);
+  expect(read).toMatch(/y\n\[lines 1 to 1 of 1; the last is cut/);
+  expect(checked).toMatch(programs['a sandbox'] ? /^loud passed\.\n\[cut: the last 10000 of 20001/ : /was not run/);
+});
