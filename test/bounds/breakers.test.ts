@@ -128,3 +128,36 @@ test('one request that always fails spends its attempts, and opens no breaker', 
   const { id, status } = await runtime.run('agent', 'Go.');
   expect([status, provider.requests.length, await runtime.events(id, 'call.queued')]).toEqual(['failed', 6, []]);
 });
+
+test('a run is woken if a delivery that Temporal has given up takes its turn in a queue', async ({ start, expect }) => {
+  const [holder, ahead, givenUp] = [latch(), latch(), latch()];
+  const vendor = await startVendor(() => holder.opened.then(() => 'ok'));
+  const asked = [0, 0, 0];
+  const approval = async ({ amount }) => {
+    const times = ++asked[amount];
+    await (amount === 1 && times === 2 ? ahead.opened : amount === 2 && times === 1 && givenUp.opened);
+    return 'none';
+  };
+  const tool = vendorTool(vendor, { approval, externalPrincipal: 'vendor-prod' });
+  const runtime = await start(agent(tool, [({ input }) => pay(Number(input)), report]), {
+    config: { accounts: { 'vendor-prod': { concurrency: 1 } } },
+  });
+  const launch = async (input) => (await runtime.client.runs.launch({ agent: 'agent', input })).id;
+  const toolOf = (id) => expect.poll(async () => (await runtime.tools(id))[0]);
+  await toolOf(await launch('0')).toMatchObject({ status: 'calling' });
+  await toolOf(await launch('1')).toMatchObject({ queued: 'concurrency' });
+  const workflowId = await launch('2');
+  await expect.poll(() => asked[2]).toBe(1);
+  const { client } = runtime.temporal;
+  const [{ activityId }] = (await client.workflow.getHandle(workflowId).describe()).raw.pendingActivities;
+  await client.activity.fail({ workflowId, activityId }, new Error('Given up.'));
+  await toolOf(workflowId).toMatchObject({ queued: 'concurrency' });
+
+  holder.open();
+  await expect.poll(() => asked[1]).toBe(2);
+  givenUp.open();
+  await toolOf(workflowId).toMatchObject({ status: 'succeeded' });
+  ahead.open();
+  await expect.poll(async () => (await runtime.client.runs.list({ status: 'completed' })).runs).toHaveLength(3);
+  expect(vendor.effects).toHaveLength(3);
+});

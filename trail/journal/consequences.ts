@@ -59,7 +59,7 @@ async function afterEnd(transaction: Transaction, run: RunWriter, event: Journal
     if (status !== 'abandoned' && status !== 'unknown') continue;
     if (endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operationId));
     if (!queued) continue;
-    await transaction.shared.leave(queued.queue, run.state.id);
+    await transaction.shared.forget(queued.queue, run.state.id);
     // It may have been woken already, and must not take its turn with it.
     await transaction.shared.release(queued.queue, 'first');
   }

@@ -48,10 +48,16 @@ export class SharedState {
     await this.connection.execute(statement, [queue, runId, on, since]);
   }
 
-  async leave(queue: string, runId: string, on?: string): Promise<void> {
+  /** One who was not woken is woken now: a delivery that Temporal has given up may be what takes it out. */
+  leave(queue: string, runId: string, on: string): Promise<void> {
     this.changes++;
-    const statement = `delete from waiters where queue = ? and run_id = ? ${on ? 'and wake_on = ?' : ''}`;
-    await this.connection.execute(statement, on ? [queue, runId, on] : [queue, runId]);
+    return this.wake('queue = ? and run_id = ? and wake_on = ?', [queue, runId, on]);
+  }
+
+  /** For a run that has ended. */
+  async forget(queue: string, runId: string): Promise<void> {
+    this.changes++;
+    await this.connection.execute('delete from waiters where queue = ? and run_id = ?', [queue, runId]);
   }
 
   /** Wakes those who have waited longest. One who still cannot go on joins again. */
