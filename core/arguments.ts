@@ -1,3 +1,4 @@
+import { jsonSchemaOf } from './definitions/schema.js';
 import type { AnyTool } from './definitions/tool.js';
 import { messageOf } from './errors.js';
 import { isTooDeep, sortedKeys } from './json.js';
@@ -38,4 +39,33 @@ export function asRecorded({ given, args }: Arguments, json: string): Arguments 
   } catch {
     return undefined;
   }
+}
+
+interface Node {
+  properties?: Record<string, Node>;
+  items?: Node;
+  additionalProperties?: unknown;
+  default?: unknown;
+}
+
+/** What the caller wrote, however they spelt it: with the schema's fixed defaults, and without fields that it drops. */
+export function asMeant(tool: AnyTool, { given, json }: Arguments): unknown {
+  const visit = (node: Node | undefined, value: unknown, made: unknown): unknown => {
+    if (Array.isArray(value)) return value.map((item, index) => visit(node?.items, item, Object(made)[index]));
+    const { properties, additionalProperties } = node ?? {};
+    if (!properties || typeof value !== 'object' || value === null) return value;
+    const fields = Object.entries(properties).map(([key, field]) => {
+      const isFixed = JSON.stringify(field.default) === JSON.stringify(Object(made)[key]);
+      return [
+        key,
+        Object.hasOwn(value, key)
+          ? visit(field, Object(value)[key], Object(made)[key])
+          : isFixed
+            ? field.default
+            : undefined,
+      ];
+    });
+    return { ...(additionalProperties !== false && value), ...Object.fromEntries(fields) };
+  };
+  return visit(jsonSchemaOf(tool.input), given, JSON.parse(json));
 }

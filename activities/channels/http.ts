@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { HttpRequest } from '../../core/definitions/channel-tools.js';
 import { type Credential, originOf } from '../../core/definitions/credential.js';
 import { isSafeMethod } from '../../core/definitions/route.js';
@@ -9,6 +10,9 @@ import { parseExactly } from '../../core/json.js';
 import type { CallContext, CallResult, Send } from '../gate/action.js';
 import { reclassified, returned, unusable } from './function.js';
 import { type Answer, exchange, type Outgoing, type Sender } from './http/exchange.js';
+
+const OTHER_CHARSET =
+  /charset="?(iso-8859-(?:1[345]|[1-8])|windows-125[0-8]|latin1|utf-16(?:le|be)?|shift_jis|euc-(?:jp|kr)|gbk|gb2312|big5|koi8-r)\b/i;
 
 /** Throws if the arguments make no request. */
 export function httpCall(
@@ -28,16 +32,16 @@ export function httpCall(
 
 async function resultOf(tool: AnyTool, { headers, body }: Answer): Promise<CallResult> {
   const type = headers['content-type'] ?? 'no type';
-  let text: string;
-  try {
-    text = new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1], { fatal: true }).decode(body);
-  } catch {
+  const charset = OTHER_CHARSET.exec(type)?.[1];
+  const isWhole = charset !== undefined || isUtf8(body);
+  if (!isWhole && !/^text\/|json|xml/i.test(type))
     return unusable(
       tool,
       `The answer (${type}, ${body.length} bytes) is not text. Read it with ctx.fetch in a tool of your own.`,
     );
-  }
-  return returned(tool, valueOfText(text));
+  const result = await returned(tool, valueOfText(new TextDecoder(charset).decode(body)));
+  const flaw = 'Some of the answer is not UTF-8, and stands here as \ufffd.';
+  return isWhole || result.ending !== 'succeeded' ? result : { flaw, ...result };
 }
 
 export function senderOf(tool: AnyTool, run: RunInfo, { callId, idempotencyKey, signal }: CallContext): Sender {

@@ -1,4 +1,4 @@
-import { type Arguments, asRecorded, isAsGiven, parseArguments } from '../../core/arguments.js';
+import { type Arguments, asMeant, asRecorded, isAsGiven, parseArguments } from '../../core/arguments.js';
 import type { Refusal } from '../../core/decisions/admission.js';
 import { priceOf } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
@@ -32,6 +32,7 @@ export interface ToolCall {
 }
 
 const DEFAULT_TIMEOUT = '60s';
+const MAX_REQUESTS = 2;
 // A name that a model made up is content, so it stays out of the journal.
 const UNKNOWN_TOOL = '(unknown)';
 
@@ -133,7 +134,7 @@ async function withRules(
   digest: TenantDigest,
 ): Promise<Action> {
   const { info, state } = scene;
-  const { given, args, json } = checked;
+  const { args, json } = checked;
   const isWrite = effectOf(tool) !== 'read';
   try {
     const policy = await timely(policyOf(tool, args, info));
@@ -158,7 +159,8 @@ async function withRules(
     const write = {
       fingerprint: digestOfValue(digest, 'write', [...scope, tool.key ? String(key) : what]),
       // A schema that generates a value, such as a random id, would make each repeat look new.
-      asGiven: tool.key || isAsGiven(checked) ? undefined : digestOfValue(digest, 'given', [...scope, given]),
+      asGiven:
+        tool.key || isAsGiven(checked) ? undefined : digestOfValue(digest, 'given', [...scope, asMeant(tool, checked)]),
       keyed: Boolean(tool.key),
       repeatable: tool.repeatable ?? false,
     };
@@ -191,8 +193,10 @@ async function argumentsOf(
   if (recorded) return { ...recorded, input: known.input };
   if (known.calls.length > 0) return { problem: 'The schema no longer gives the arguments that were sent.' };
   // The approver is asked again, which must not go on for ever.
-  const again = await timely(parseArguments(tool, text)).catch(() => undefined);
-  if (again && 'json' in again && asRecorded(again, parsed.json)) return fresh;
+  const asked = [...state.approvals.values()].filter(
+    ({ operationId, request }) => operationId === known.operationId && request.data.toolVersion === toolVersion(tool),
+  );
+  if (asked.length < MAX_REQUESTS) return fresh;
   return {
     problem: "The tool's schema makes another object of them each time. It must generate values outside such objects.",
   };

@@ -13,14 +13,16 @@ export async function amongRecorded(tool: AnyTool, parsed: Arguments, recorded: 
   await setTimeout(TICK_MS);
   const again = await parseArguments(tool, JSON.stringify(parsed.given));
   const later: unknown = 'json' in again ? JSON.parse(again.json) : now;
-  return recorded.find((then) => agrees(then, now, later)) ?? now;
+  return recorded.find((then) => agrees(then, now, later, parsed.given)) ?? now;
 }
 
-/** Whether `then` has all that `now` and `later` have in common. */
-function agrees(then: unknown, now: unknown, later: unknown): boolean {
+/** Whether `then` has all that `now` and `later` have in common. What was made from a given value must agree too. */
+function agrees(then: unknown, now: unknown, later: unknown, given: unknown): boolean {
   if (isDeepStrictEqual(now, later)) return isDeepStrictEqual(then, now);
-  if (typeof now !== 'object' || now === null) return then !== undefined;
+  if (typeof now !== 'object' || now === null) return then !== undefined && given === undefined;
   const [a, b, c] = [then, now, later].map(Object);
   const keys = Object.keys(b);
-  return keys.length === Object.keys(a).length && keys.every((key) => agrees(a[key], b[key], c[key]));
+  return (
+    keys.length === Object.keys(a).length && keys.every((key) => agrees(a[key], b[key], c[key], Object(given)[key]))
+  );
 }

@@ -2,6 +2,7 @@ import { type Arguments, asRecorded } from '../../core/arguments.js';
 import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
 import type { Scene } from '../channels/scene.js';
 import type { Action } from '../gate/action.js';
+import { amongRecorded } from './generated.js';
 import { keyOf, type Playback, playbackOf, SIMULATED, UNKNOWN_OUTCOME } from './playback.js';
 
 type Recorded = Playback['calls'][number];
@@ -23,7 +24,14 @@ export async function warningOfRepeat(
     ({ name, error, result }) =>
       name === tool.name && result !== SIMULATED && (error === undefined || error === UNKNOWN_OUTCOME),
   );
-  const wanted = keyOf({ name: tool.name, args: JSON.parse(now.json) });
+  const wanted = keyOf({
+    name: tool.name,
+    args: await amongRecorded(
+      tool,
+      now,
+      writes.map(({ args }) => args),
+    ),
+  });
   const same = writes.filter((one) => keyOf(one) === wanted);
   const found = same.length > 0 ? same : withSameKey(writes, tool, now, info);
   if (found.length === 0) return action;

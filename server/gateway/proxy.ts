@@ -68,7 +68,7 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
   const base = addressOf(request, scene.catalog.config.url) + prefix;
   const { link } = answer.headers;
   for (const [name, value] of Object.entries(answer.headers))
-    if (/^(\w+-)?location$/.test(name)) own[name] = home(value);
+    if (name === 'location' || (name.endsWith('-location') && /^(\/|https?:)/.test(value))) own[name] = home(value);
   if (link) own.link = link.replace(/(?<=<)[^>]*(?=>)/g, home);
   const bytes = bytesOf(answer);
   // Last, since Node re-encodes a Content-Disposition that comes after it.

@@ -193,10 +193,10 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
   }
 }
 
-/** Whether the schema has made a field that the editor has neither written nor been shown. */
+/** Whether a field differs from what the editor wrote or, where they wrote nothing, from what they were shown. */
 function isUnseen({ given, json }: Arguments, shown: unknown): boolean {
-  const fields = Object.entries(Object(JSON.parse(json)));
-  return fields.some(([name, value]) => ![given, shown].some((seen) => isDeepStrictEqual(Object(seen)[name], value)));
+  const [made, meant] = [Object(JSON.parse(json)), { ...Object(shown), ...Object(given) }];
+  return Object.keys({ ...made, ...Object(given) }).some((name) => !isDeepStrictEqual(made[name], meant[name]));
 }
 
 /** Appends the request that takes the place of `asked`, and returns its id. */

@@ -149,11 +149,11 @@ test('a config may use path aliases and load secrets, and may not move the store
   expect((await doctor(folder, {})).said).toMatch(/^problem config: .*It sets LEDGERUN_KEY_FILE/m);
 });
 
-test.for(['p@ss#w/rd', 'pa/ss', 'p@s/s', 'pa?ss'])(
+test.for(['p@ss#w/rd', 'pa/ss', 'p@s/s', 'pa?ss', 'p@ss?word', '12/sec?ret'])(
   'a password such as %s is refused, and not shown',
   async (password, { expect }) => {
     await expect(Trail.open({ database: `postgres://me:${password}@127.0.0.1:1/db`, keyFile: '' })).rejects.toThrow(
-      /^The database's URL has a password with \/, \? or #\. Percent-encode it/,
+      /^The database's URL has .* in a password or name\. Percent-encode it/,
     );
   },
 );

@@ -325,12 +325,13 @@ test.concurrent('an answer is read in its charset, and one that is no text is no
   expect,
 }) => {
   const api = await startApi(({ number }, response) => {
-    const type = number === 1 ? 'text/xml; charset=ISO-8859-1' : 'application/pdf';
+    const type = ['text/xml; charset=ISO-8859-1', 'application/pdf', 'text/plain; charset=utf8mb4'][number - 1];
     response.writeHead(200, { 'content-type': type }).end(Buffer.from('Müller', 'latin1'));
   });
-  const runtime = await start(agent(payTool(api.credential(), { method: 'GET' }), [pay(1), pay(2), 'Done.']));
+  const runtime = await start(agent(payTool(api.credential(), { method: 'GET' }), [pay(1), pay(2), pay(3), 'Done.']));
   expect(await runtime.tools((await runtime.run('agent', 'Go.')).id)).toMatchObject([
     { result: { excerpt: '"Müller"' } },
     { status: 'failed', error: expect.stringContaining('(application/pdf, 6 bytes) is not text') },
+    { status: 'succeeded', result: { excerpt: '"M\ufffdller"' }, error: expect.stringContaining('not UTF-8') },
   ]);
 });

@@ -59,6 +59,17 @@ test.concurrent('an edit that the schema changes waits for a yes to what it has 
   expect(vendor.effects).toEqual([{ amount: 200 }]);
 });
 
+test.concurrent('an edit with a misspelt field approves nothing', async ({ start, expect }) => {
+  const input = z.object({ amount: z.number(), dryRun: z.boolean().default(false) });
+  const runtime = await start(agent(vendorTool({}, { input, approval: 'call' })));
+  const [{ id, digest }] = await runtime.pending((await runtime.run('agent', 'Go.')).id);
+  const args = { amount: 1, dry_run: true };
+  expect(await runtime.client.approvals.approve(id, { digest, args })).toMatchObject({
+    status: 'pending',
+    approvedBy: [],
+  });
+});
+
 test.concurrent('an undo gets the values that were sent', async ({ start, expect }) => {
   const seen = [];
   const input = z.object({ amount: cents, on: day, reference: generated });
@@ -83,7 +94,7 @@ test.concurrent('a generated default makes no call another: to the gate, a repla
     reference: generated,
     at: z.number().default(Date.now),
   });
-  const script = [pay(1), pay(2), pay(1), report];
+  const script = [pay(1), pay(2), { tool: 'pay', args: { amount: 1, currency: 'EUR', stray: true } }, report];
   const agents = [agent(vendorTool(vendor, { input }), script)];
   const runtime = await start(agents);
   const { id } = await runtime.run('agent', 'Go.');
@@ -169,7 +180,10 @@ test.concurrent('an object that is never the same is refused', async ({ start, e
   const input = z.object({ amount: z.number().transform(() => new Money(Math.random())) });
   const runtime = await start(agent(vendorTool(vendor, { input, approval: 'call' })));
   const { id } = await runtime.run('agent', 'Go.');
-  await runtime.approve((await runtime.pending(id))[0]);
+  for (let asked = 0; asked < 2; asked++) {
+    await expect.poll(() => runtime.pending(id)).toHaveLength(1);
+    await runtime.approve((await runtime.pending(id))[0]);
+  }
   expect([(await runtime.ended(id)).output, vendor.requests]).toEqual([expect.stringMatching(/another object/), []]);
 });
 

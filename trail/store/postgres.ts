@@ -15,10 +15,10 @@ const settings = sql`
 
 export function openPostgres(url: string): Database {
   // The driver would take the rest of the password for a host, look that up, and print it.
-  if (/#|\/\/[^?]*\/[^?]*@|\/\/[^/@]*:[^/@]*\?.*@.*\//.test(url))
+  if (/#|\/\/[^@/?]*\/[^?]*@|\/\/[^?]*\/[^?]*@[^?]*\/|[?&][^=&]*@/.test(url))
     throw new LedgerunError(
       'setup',
-      "The database's URL has a password with /, ? or #. Percent-encode it, as %2F, %3F and %23.",
+      "The database's URL has /, ?, # or @ in a password or name. Percent-encode it, as %2F, %3F, %23 and %40.",
     );
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
