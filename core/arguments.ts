@@ -52,20 +52,21 @@ interface Node {
 export function asMeant(tool: AnyTool, { given, json }: Arguments): unknown {
   const visit = (node: Node | undefined, value: unknown, made: unknown): unknown => {
     if (Array.isArray(value)) return value.map((item, index) => visit(node?.items, item, Object(made)[index]));
-    const { properties, additionalProperties } = node ?? {};
-    if (!properties || typeof value !== 'object' || value === null) return value;
-    const fields = Object.entries(properties).map(([key, field]) => {
-      const isFixed = JSON.stringify(field.default) === JSON.stringify(Object(made)[key]);
-      return [
-        key,
-        Object.hasOwn(value, key)
-          ? visit(field, Object(value)[key], Object(made)[key])
-          : isFixed
-            ? field.default
-            : undefined,
-      ];
+    // Any other change may depend on the clock, as from "in an hour" to a date.
+    if (typeof value !== 'object' || value === null) return lettersOf(value) === lettersOf(made) ? made : value;
+    const { properties = {}, additionalProperties } = node ?? {};
+    const keys = Object.keys({ ...(additionalProperties !== false && value), ...properties });
+    const fields = keys.map((key) => {
+      const [field, part] = [properties[key], Object(made)[key]];
+      if (Object.hasOwn(value, key)) return [key, visit(field, Object(value)[key], part)];
+      return [key, JSON.stringify(field?.default) === JSON.stringify(part) ? part : undefined];
     });
-    return { ...(additionalProperties !== false && value), ...Object.fromEntries(fields) };
+    return Object.fromEntries(fields);
   };
   return visit(jsonSchemaOf(tool.input), given, JSON.parse(json));
+}
+
+function lettersOf(value: unknown): string | undefined {
+  if (value === undefined) return undefined;
+  return (typeof value === 'string' ? value : JSON.stringify(value)).toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 }
