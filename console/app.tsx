@@ -50,7 +50,7 @@ function SignedIn({ token, onToken }: { token: string; onToken(token: string | n
 }
 
 function Header({ onSignOut }: { onSignOut(): void }): JSX.Element {
-  const { status, may } = useSession();
+  const { status, may, seesRuns } = useSession();
   const [page = 'inbox'] = usePlace().path.filter(Boolean);
   const search = useRef<HTMLInputElement>(null);
   useEffect(() => {
@@ -62,11 +62,7 @@ function Header({ onSignOut }: { onSignOut(): void }): JSX.Element {
     addEventListener('keydown', focus);
     return () => removeEventListener('keydown', focus);
   }, []);
-  const pages = [
-    'Inbox',
-    ...(may('viewer') || may('launcher') ? ['Runs'] : []),
-    ...(may('viewer') ? ['Overview'] : []),
-  ];
+  const pages = ['Inbox', ...(seesRuns ? ['Runs'] : []), ...(may('viewer') ? ['Overview'] : [])];
   return (
     <header className="top">
       <strong>ledgerun</strong>

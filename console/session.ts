@@ -12,9 +12,10 @@ export interface Session {
 
 export const SessionContext = createContext<Session | undefined>(undefined);
 
-export function useSession(): Session & { may(role: string): boolean } {
+export function useSession(): Session & { may(role: string): boolean; seesRuns: boolean } {
   const session = useContext(SessionContext) as Session;
-  return { ...session, may: (role) => hasRole(session.status.you, role) };
+  const may = (role: string): boolean => hasRole(session.status.you, role);
+  return { ...session, may, seesRuns: may('viewer') || may('launcher') };
 }
 
 export interface Loaded<T> {

@@ -1,5 +1,5 @@
 import { type JSX, useEffect, useState } from 'react';
-import { Empty, When } from '../parts/basics.js';
+import { Empty, RunLink, When } from '../parts/basics.js';
 import { to } from '../place.js';
 import { useLoaded, useSession } from '../session.js';
 import { ApprovalCard } from './approval.js';
@@ -9,8 +9,8 @@ import { UnknownCard } from './unknown.js';
 
 /** A card never changes size or place by itself. A new one joins at the end, and one that is gone or changed is only disabled. */
 export function Inbox({ run }: { run?: string }): JSX.Element {
-  const { client, may } = useSession();
-  const loaded = useLoaded('inbox', () => itemsOf(client, may('viewer') || may('launcher'), run), { everyMs: 2000 });
+  const { client, seesRuns } = useSession();
+  const loaded = useLoaded('inbox', () => itemsOf(client, seesRuns, run), { everyMs: 2000 });
   const [shown, setShown] = useState<Item[]>([]);
   const now = loaded.value?.items;
   useEffect(
@@ -41,7 +41,15 @@ export function Inbox({ run }: { run?: string }): JSX.Element {
       <When loaded={loaded}>
         {({ items }) =>
           shown.length + items.length === 0 ? (
-            <Empty title="Nothing waits for you.">Approvals, unknown outcomes and paused runs show up here.</Empty>
+            <Empty title={run ? 'Nothing of this run waits for you yet.' : 'Nothing waits for you.'}>
+              Approvals, unknown outcomes and paused runs show up here
+              {run && (
+                <>
+                  , as soon as <RunLink id={run} /> has one
+                </>
+              )}
+              .
+            </Empty>
           ) : (
             shown.map((item) => {
               const [key, stale] = [item.id + item.version, staleness(item)];

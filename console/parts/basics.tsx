@@ -3,7 +3,7 @@ import { formatMs } from '../../core/text/format.js';
 import { toneOf } from '../../core/text/tone.js';
 import { safeLines } from '../../core/text/visible.js';
 import { to } from '../place.js';
-import type { Loaded } from '../session.js';
+import { type Loaded, useSession } from '../session.js';
 
 export const words = (name: string): string => name.replaceAll('_', ' ');
 export const ago = (time: string): string =>
@@ -106,6 +106,7 @@ export function Facts({ of }: { of: [label: string, value: ReactNode][] }): JSX.
 }
 
 export function RunLink({ id }: { id: string }): JSX.Element {
+  if (!useSession().seesRuns) return <span className="id">{id}</span>;
   return (
     <a className="id" href={to(`runs/${id}`)}>
       {id}

@@ -109,6 +109,26 @@ describe.skipIf(!programs.Chromium)('the console', () => {
     expect((await runtime.ended(lost.id)).output).toContain('2027.10');
   });
 
+  test('acts once on a double click, and links no run for someone who may not open it', async ({ start, defer }) => {
+    const runtime = await start(agent(vendorTool(await startVendor(), { approval: { roles: ['finance'] } })));
+    const { id } = await runtime.run('agent', 'Go.');
+    const clerk = { tenant: 'default', name: 'clerk', kind: 'person', roles: ['finance'] };
+    const page = await openPage(defer);
+    await page.goto(runtime.url);
+    await page.getByLabel(/token/i).fill(await runtime.trail.identities.createToken(clerk));
+    await page.keyboard.press('Enter');
+    await cardOf(page, id).waitFor();
+    expect(await page.getByRole('link', { name: id }).count()).toBe(0);
+
+    const votes = [];
+    page.on('request', (request) => request.url().endsWith('/approve') && votes.push(request));
+    await page.getByRole('button', { name: 'Approve', exact: true }).click({ trial: true });
+    await page
+      .getByRole('button', { name: 'Approve', exact: true })
+      .evaluate((button) => [button.click(), button.click()]);
+    expect([(await runtime.ended(id)).status, votes.length]).toEqual(['completed', 1]);
+  });
+
   test('leads from a figure to a run, a step, its events and an artifact, on pages that axe passes', async ({
     start,
     defer,
