@@ -72,17 +72,34 @@ function align(
   between: (left: TrajectoryStep[], right: TrajectoryStep[]) => Pair[],
 ): Pair[] {
   const parts: Pair[][] = [];
-  let [x, y, fromX, fromY] = [0, 0, 0, 0];
-  for (const { added, removed, count } of diffArrays(left.map(keyOf), right.map(keyOf), { timeout: ALIGN_MS }) ?? []) {
-    if (!added && !removed) {
-      parts.push(between(left.slice(fromX, x), right.slice(fromY, y)));
-      parts.push(left.slice(x, x + count).map((one, index) => paired(one, right[y + index] as TrajectoryStep)));
-      [fromX, fromY] = [x + count, y + count];
-    }
+  let [fromX, fromY] = [0, 0];
+  for (const [x, y] of inCommon(left.map(keyOf), right.map(keyOf))) {
+    if (x > fromX || y > fromY) parts.push(between(left.slice(fromX, x), right.slice(fromY, y)));
+    parts.push([paired(left[x] as TrajectoryStep, right[y] as TrajectoryStep)]);
+    [fromX, fromY] = [x + 1, y + 1];
+  }
+  return [...parts.flat(), ...between(left.slice(fromX), right.slice(fromY))];
+}
+
+/** The places of the longest sequence that both have. */
+function inCommon(left: string[], right: string[]): [number, number][] {
+  // The search takes the square of the differences, so what only one side has stays out of it.
+  const shared = (own: string[], other: Set<string>): number[] => own.flatMap((key, at) => (other.has(key) ? at : []));
+  const [xs, ys] = [shared(left, new Set(right)), shared(right, new Set(left))];
+  const changes = diffArrays(
+    xs.map((x) => left[x]),
+    ys.map((y) => right[y]),
+    { timeout: ALIGN_MS },
+  );
+  const places: [number, number][] = [];
+  let [x, y] = [0, 0];
+  for (const { added, removed, count } of changes ?? []) {
+    if (!added && !removed)
+      for (let at = 0; at < count; at++) places.push([xs[x + at], ys[y + at]] as [number, number]);
     if (!added) x += count;
     if (!removed) y += count;
   }
-  return [...parts.flat(), ...between(left.slice(fromX), right.slice(fromY))];
+  return places;
 }
 
 function paired(a: TrajectoryStep, b: TrajectoryStep): Pair {
