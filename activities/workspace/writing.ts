@@ -23,6 +23,8 @@ interface Changed {
   madeFolder?: string;
 }
 
+const BOM = '\uFEFF';
+
 const sources = z
   .array(z.string().min(1).max(4096))
   .max(100)
@@ -89,9 +91,9 @@ export function writingTools(
   return [
     tool(
       'write_file',
-      'Write a whole text file, and make its folders.',
+      'Write a whole text file, and make its folders. A file that exists keeps its kind of line ending.',
       z.object({ path: pathField, content: z.string(), sources }),
-      ({ content }) => Buffer.from(content),
+      rewritten,
     ),
     tool(
       'edit_file',
@@ -106,13 +108,24 @@ export function writingTools(
   ];
 }
 
+/** A model cannot see a byte order mark, and Excel misreads a file that has lost its own. */
+function rewritten({ content }: Change & { content: string }, before: Buffer | null): Buffer {
+  const text = before && isText(before) ? before.toString() : '';
+  const mark = text.startsWith(BOM) && !content.startsWith(BOM) ? BOM : '';
+  return Buffer.from(mark + lineEndsOf(text)(content));
+}
+
+/** A model writes \n, whatever the file has. */
+function lineEndsOf(text: string): (lines: string) => string {
+  const isCrlf = text.includes('\r\n') && !/(?<!\r)\n/.test(text);
+  return (lines) => (isCrlf ? lines.replace(/\r?\n/g, '\r\n') : lines);
+}
+
 function edited({ path, old, new: replacement }: Change & { old: string; new: string }, before: Buffer | null): Buffer {
   if (!before) throw new ToolError(`There is no file ${path}.`);
   if (!isText(before)) throw new ToolError(`${path} is not UTF-8 text.`);
   const text = before.toString();
-  // A model writes \n, whatever the file has.
-  const ending = (lines: string): string =>
-    text.includes('\r\n') && !/(?<!\r)\n/.test(text) ? lines.replace(/\r?\n/g, '\r\n') : lines;
+  const ending = lineEndsOf(text);
   const at = text.indexOf(ending(old));
   if (at < 0) throw new ToolError(`That text is not in ${path}. Read the file again.`);
   if (text.includes(ending(old), at + 1))

@@ -84,6 +84,23 @@ test.concurrent('edits of one file at once all land, and a worker without the fo
   );
 });
 
+test.concurrent('a file that is written anew keeps its byte order mark and line ends', async ({
+  start,
+  folder,
+  expect,
+}) => {
+  const files = { excel: '\uFEFFa;b\r\n', unix: 'a\n', mixed: 'a\r\nb\n' };
+  const writes = Object.keys(files).map((path) => call('write_file', { path, content: 'ä\nb\n' }));
+  const runtime = await workspace({ start, folder }, [writes, report]);
+  for (const [name, text] of Object.entries(files)) writeFileSync(runtime.at(name), text);
+  await runtime.run('agent', 'Go.');
+  expect(Object.keys(files).map((name) => readFileSync(runtime.at(name), 'utf8'))).toEqual([
+    '\uFEFFä\r\nb\r\n',
+    'ä\nb\n',
+    'ä\nb\n',
+  ]);
+});
+
 test.concurrent('text from models and tools stays text in the terminal and in the page', async ({
   start,
   folder,
