@@ -35,7 +35,7 @@ export function sendingOf(
   const proxied = request && proxyCall(scene, tool, request, action);
   const resultIn = (json: string): unknown =>
     request ? valueIn({ body: bytesOf(JSON.parse(json)) ?? Buffer.alloc(0) }) : JSON.parse(json);
-  const { send, preview } = witness(
+  const { send, preview, mutates } = witness(
     { scene, tool, args, known, digest, look },
     proxied?.send ?? callOf(scene, tool, args, known),
   );
@@ -46,6 +46,7 @@ export function sendingOf(
     reconcile:
       reconcile && (async (context: CallContext) => reconcile.call(tool, args, { ...context, ...look(context) })),
     preview,
+    mutates,
     send: scene.listener ? heard(scene.listener, tool, send as Send) : send,
   });
 }

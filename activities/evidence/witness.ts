@@ -1,10 +1,9 @@
-import { once } from 'node:events';
 import { singleRequest } from '../../core/decisions/classify.js';
 import { wayBackOf } from '../../core/decisions/policy.js';
 import type { AnyTool, Look, Mutation } from '../../core/definitions/tool.js';
 import { isToolError, messageOf } from '../../core/errors.js';
 import { inDoubt, type Operation } from '../../core/state/run.js';
-import type { TenantDigest } from '../../trail/keys/tenant-keys.js';
+import { nameDigest, type TenantDigest } from '../../trail/keys/tenant-keys.js';
 import { failure } from '../channels/function.js';
 import type { Scene } from '../channels/scene.js';
 import type { Action, CallContext, CallResult, Send } from '../gate/action.js';
@@ -27,23 +26,22 @@ const CHANGED: CallResult = {
   category: 'target_changed',
   message: 'The target is not as the approver saw it.',
 };
-const turns = new Map<string, Promise<unknown>>();
 
 /** Puts the runtime's own eyes around a call: it looks at the target before and after, and keeps what the tool records. */
-export function witness(subject: Subject, call: Witnessed): Pick<Action, 'send' | 'preview'> {
+export function witness(subject: Subject, call: Witnessed): Pick<Action, 'send' | 'preview' | 'mutates'> {
   const { scene, tool, args, digest } = subject;
   const target = tool.mutation?.target(args, scene.info);
   if (tool.mutation && (typeof target !== 'string' || !target)) throw new Error('Its mutation has no target.');
   const send: Send = async (context) => {
     const notebook = new Notebook(digest, () => wayBackOf(tool, args, scene.info));
-    const work = (): Promise<CallResult> => observed(subject, target, context, notebook, call);
-    const result = await (target ? inTurn(`${scene.info.tenant} ${target}`, context.signal, work) : work());
+    const result = await observed(subject, target, context, notebook, call);
     if (notebook.problem)
       Object.assign(result, { unseen: [...(result.unseen ?? []), 'bad_record'], problem: notebook.problem });
     return Object.assign(result, { drafts: notebook.drafts });
   };
   return {
     send,
+    mutates: target && nameDigest(digest, target),
     preview:
       tool.preview || target ? (operationId, signal) => preview(subject, target, { operationId, signal }) : undefined,
   };
@@ -124,18 +122,5 @@ async function observed(
     (result.ending === 'rejected' || result.ending === 'not-executed') &&
     (after ?? states.before).sha256 === states.before.sha256;
   if (!hadNoEffect) notebook.mutation(target, states.before, states.intended, after);
-  return result;
-}
-
-/** Calls on one target take turns in this process, or each would record the other's change as its own. */
-async function inTurn(target: string, signal: AbortSignal, work: () => Promise<CallResult>): Promise<CallResult> {
-  // A call that never returns holds its turn only for as long as it had time.
-  const aborted = signal.aborted ? Promise.resolve() : once(signal, 'abort');
-  const before = turns.get(target);
-  const result = before ? Promise.race([before, aborted]).then(work) : work();
-  const turn = Promise.allSettled([before, Promise.race([result, aborted])]).then(() => {
-    if (turns.get(target) === turn) turns.delete(target);
-  });
-  turns.set(target, turn);
   return result;
 }

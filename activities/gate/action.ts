@@ -59,6 +59,8 @@ export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
   /** Whether the run's breakers watch for it being repeated. */
   watched: boolean;
   target?: Target;
+  /** A keyed digest of its mutation's target. */
+  mutates?: string;
   /** The chosen ids in the arguments, and in a result. */
   ids?: Ids;
   idsIn?(json: string): Ids | undefined;

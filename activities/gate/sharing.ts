@@ -8,7 +8,7 @@ import type { Transaction } from '../../trail/journal/transaction.js';
 import type { Passage } from './passage.js';
 
 /** What a call shares with other trees of runs. */
-export type Sharing = Pick<DataOf<'call.prepared'>, 'metered' | 'credential'>;
+export type Sharing = Pick<DataOf<'call.prepared'>, 'metered' | 'credential' | 'mutates'>;
 
 export const breakerName = (key: string): string => `breaker:${key}`;
 
@@ -16,6 +16,7 @@ export function sharingOf({ tenant, limits, action, credentialIsFailing = false 
   const key = action.credentialKey ?? action.externalPrincipal;
   return {
     metered: tenantLimits(limits, tenant) !== undefined,
+    mutates: action.mutates,
     credential:
       key === null
         ? undefined
@@ -28,11 +29,12 @@ export function slotsOf({ accounts }: Passage['limits'], principal: string | nul
 }
 
 /** A healthy account without a cap is not locked, or all workers would take turns at it. */
-export function locksOf(tenant: string, { metered, credential }: Sharing, failed = false): string[] {
+export function locksOf(tenant: string, { metered, credential, mutates }: Sharing, failed = false): string[] {
   const touchesCredential = credential && (credential.capped || credential.watched || failed);
   return [
     ...(metered ? [shared.tenant(tenant)] : []),
     ...(touchesCredential ? [shared.credential(credential.key)] : []),
+    ...(mutates ? [shared.target(mutates)] : []),
   ];
 }
 

@@ -1,7 +1,7 @@
 import type { Surroundings } from '../../core/decisions/admission.js';
 import type { Breaker } from '../../core/decisions/breaker.js';
 import { tenantLimits } from '../../core/definitions/limits.js';
-import type { OperationRef } from '../../core/schemas/fields.js';
+import type { OperationRef, QueueCause } from '../../core/schemas/fields.js';
 import { shared } from '../../core/state/charges.js';
 import { type Call, inDoubt, type Operation, type RunState } from '../../core/state/run.js';
 import { runAccount, tenantAccount } from '../../trail/acts/accounts.js';
@@ -22,10 +22,15 @@ export async function survey(
   passage: Passage,
 ): Promise<Surroundings | Inquiry> {
   const { tenant, limits, action } = passage;
-  const { metered, credential } = sharingOf(passage);
+  const { metered, credential, mutates } = sharingOf(passage);
   const around: Surroundings = { accounts: [], slots: [] };
-  const addSlots = async (queue: string, limit: number | undefined): Promise<void> => {
-    if (limit !== undefined) around.slots.push({ queue, limit, open: (await transaction.shared.meter(queue)).open });
+  const addSlots = async (
+    queue: string,
+    limit: number | undefined,
+    cause: QueueCause = 'concurrency',
+  ): Promise<void> => {
+    if (limit !== undefined)
+      around.slots.push({ cause, queue, limit, open: (await transaction.shared.meter(queue)).open });
   };
 
   const name = action.target?.credential;
@@ -44,6 +49,8 @@ export async function survey(
       return { kind: 'inquire', inquire: async () => ({ credentialIsFailing: true }) };
     if (credential.capped) await addSlots(shared.credential(credential.key), slotsOf(limits, action.externalPrincipal));
   }
+  // Two at once could undo each other's change, and each would record the other's as its own.
+  if (mutates) await addSlots(shared.target(mutates), 1, 'target');
 
   const own = run.operations.get(passage.operationId);
   const isFirstCall = !own?.calls.length;

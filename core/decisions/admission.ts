@@ -44,7 +44,7 @@ export interface Proposal {
 export interface Surroundings {
   /** The run's own, then its ancestors', then its tenant's if that has a budget. */
   accounts: Account[];
-  slots: { queue: string; open: number; limit: number }[];
+  slots: { cause: QueueCause; queue: string; open: number; limit: number }[];
   /** Those that a critical run may not take this step over. */
   gaps?: string[];
   /** The call's credential, if an operator has locked it. */
@@ -214,7 +214,7 @@ function roomFor(
   if (around.breaker && isShut(around.breaker.state, now))
     return { kind: 'queue', cause: 'breaker', queue: around.breaker.queue };
   const full = around.slots.find(({ open, limit }) => open >= limit);
-  return full && { kind: 'queue', cause: 'concurrency', queue: full.queue };
+  return full && { kind: 'queue', cause: full.cause, queue: full.queue };
 }
 
 /** Nobody is paused while open calls hold a reservation that they may not use up. */

@@ -85,7 +85,14 @@ export const versions = z.strictObject({
 });
 
 export const waitReason = z.enum(waitReasons);
-export const queueCause = z.enum(['reservation', 'concurrency', 'breaker', 'write_in_flight', 'write_unknown']);
+export const queueCause = z.enum([
+  'reservation',
+  'concurrency',
+  'target',
+  'breaker',
+  'write_in_flight',
+  'write_unknown',
+]);
 export const operationKind = z.enum(['model', 'tool', 'agent']);
 
 /** Who may approve: `quorum` persons, each with one of `roles`, or with the role `approver` if it is empty. */

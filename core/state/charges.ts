@@ -37,6 +37,7 @@ export const shared = {
   tenant: (tenant: string): string => `tenant:${tenant}`,
   day: (tenant: string, time: number): string => `tenant:${tenant}:${new Date(time).toISOString().slice(0, 10)}`,
   credential: (key: string): string => `credential:${key}`,
+  target: (digest: string): string => `target:${digest}`,
   write: (operationId: string): string => `write:${operationId}`,
 };
 
@@ -59,15 +60,17 @@ export function heldBy({ prepared: { reserved } }: Call, sign: 1 | -1): Partial<
   return { open: sign, heldTokens: sign * reserved.tokens, heldNanoUsd: sign * (reserved.nanoUsd ?? 0) };
 }
 
-/** How an event moves the meters that its run shares with others: its ancestors', its tenant's and its credential's. */
+/** How an event moves the meters that its run shares with others: its ancestors', tenant's, credential's and target's. */
 export function sharedCharges(run: RunState, event: JournalEvent): [account: string, change: Partial<Meter>][] {
   const { ancestors } = run.start.data;
   const call = event.type === 'call.prepared' || event.type === 'call.finished' ? callOf(run, event.data) : undefined;
-  if (ancestors.length === 0 && !call?.prepared.metered && !call?.prepared.credential?.capped) return [];
+  const { metered, credential, mutates } = call?.prepared ?? {};
+  if (ancestors.length === 0 && !metered && !credential?.capped && !mutates) return [];
   const spent = spentBy(run, event);
   const held = call ? heldBy(call, event.type === 'call.prepared' ? 1 : -1) : {};
   const charges = ancestors.map((id): [string, Partial<Meter>] => [shared.tree(id), { ...spent, ...held }]);
-  if (call?.prepared.credential?.capped) charges.push([shared.credential(call.prepared.credential.key), held]);
+  if (credential?.capped) charges.push([shared.credential(credential.key), held]);
+  if (mutates) charges.push([shared.target(mutates), held]);
   if (call?.prepared.metered) {
     const today =
       event.type === 'call.finished'

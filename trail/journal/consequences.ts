@@ -45,6 +45,7 @@ function freedBy(run: RunState, { prepared }: Call): string[] {
     ...(mayBeWaitedFor ? [run.id, ...ancestors] : ancestors).map(shared.tree),
     ...(prepared.metered ? [shared.tenant(run.start.tenant)] : []),
     ...(prepared.credential?.capped ? [shared.credential(prepared.credential.key)] : []),
+    ...(prepared.mutates ? [shared.target(prepared.mutates)] : []),
   ];
 }
 

@@ -38,7 +38,10 @@ export class SharedState {
   }
 
   async charge(account: string, change: Partial<Meter>): Promise<void> {
-    if (Object.values(change).some(Boolean)) this.set(`meter:${account}`, addTo(await this.meter(account), change));
+    if (!Object.values(change).some(Boolean)) return;
+    const meter = addTo(await this.meter(account), change);
+    // Else each target that was ever written would keep a row.
+    this.set(`meter:${account}`, Object.values(meter).some(Boolean) ? meter : undefined);
   }
 
   /** `on` is what the run's workflow will be woken for. */
