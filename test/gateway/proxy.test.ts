@@ -165,7 +165,9 @@ test.concurrent("OpenAI's SDK streams through, is charged what it used, and stop
       messages: [{ role: 'user', content: `I found ${SECRET}` }],
     });
   let said = '';
-  for await (const { choices } of await chat('mini')) {
+  const { data, response } = await chat('mini').withResponse();
+  expect(response.headers.get('x-accel-buffering')).toBe('no');
+  for await (const { choices } of data) {
     said += choices[0].delta.content;
     heard.open();
   }
