@@ -135,7 +135,8 @@ export class ContentStore extends ContentReader {
     const keys =
       digests.length > 0 ? await this.sql.selectFrom('keys').selectAll().where('owner', '=', runId).execute() : [];
     const opened = new Map<string, DataKey>();
-    for (const wanted of slices(digests)) {
+    // In order, neighbours in the index are read together.
+    for (const wanted of slices(digests.toSorted())) {
       for (const row of await this.sql
         .selectFrom('content')
         .selectAll()

@@ -24,12 +24,13 @@ export async function getReport(context: Context, runId: string): Promise<Report
   for (let round = 1; ; round++) {
     const [wanted, unnamed] = [new Map<string, Set<string>>(), new Map<string, Actor>()];
     const want = (id: string, digest: string): void => {
-      if (!found.has(digest)) wanted.set(id, (wanted.get(id) ?? new Set()).add(digest));
+      if (!wanted.get(id)?.add(digest)) wanted.set(id, new Set([digest]));
     };
     const reader: Reader = {
       json(id, ref) {
-        if (ref) want(id, ref.digest);
-        return ref && found.get(ref.digest);
+        const json = ref && found.get(ref.digest);
+        if (ref && json === undefined && !found.has(ref.digest)) want(id, ref.digest);
+        return json;
       },
       name(actor) {
         if (!names.has(actor.id)) unnamed.set(actor.id, actor);
