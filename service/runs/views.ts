@@ -133,7 +133,11 @@ export async function listRuns(context: Context, query: RunsQuery): Promise<RunP
 /** One piece of a run's content, as JSON. */
 export async function getContent(context: Context, runId: string, digest: string): Promise<string> {
   const viewer = await readRun(context, runId, (run) => new Viewer(context, run).requireReader());
-  const json = (await context.trail.content.find(runId, [digest])).get(digest);
+  const { content } = context.trail;
+  // This process may still remember what another has erased.
+  const found =
+    viewer.run.erased.size > 0 ? (await content.salvage(runId, [digest])).found : await content.find(runId, [digest]);
+  const json = found.get(digest);
   if (json !== undefined) return (await viewer.open())(json);
   if (viewer.run.erased.size > 0) throw erasedError(runId);
   throw new LedgerunError('not_found', `${runId} has no such content. Take the digest from an event's \`content\`.`);
