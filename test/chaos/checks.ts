@@ -1,11 +1,10 @@
 import { groupBy } from '../../core/group.js';
-import { CAPS, callsOf, RULES, refOf, treeOf } from './plans.js';
-import { READS } from './vendor.js';
+import { overruns } from './overruns.js';
+import { callsOf, RULES, refOf } from './plans.js';
+import { READS, show } from './vendor.js';
 
 /** A lease runs out, and is renewed, this long after the fault that stopped it. */
 const AFTERMATH_MS = 6000;
-
-const show = ({ tool, ref, callId, runId }) => `${tool} ${ref} (${callId ?? 'no call'} of ${runId})`;
 
 /** Each gives its violations. The vendor's ledger and the people's notes say what happened, and the journal must agree. */
 export const checks = {
@@ -62,28 +61,7 @@ export const checks = {
       })
       .map(({ runId, data }) => `${data.callId} of ${runId}`),
 
-  'no budget overrun': ({ ledger, people, ids, launches, events }) => {
-    const trees = groupBy(ledger, ({ ref }) => treeOf(ref));
-    const overruns = launches.flatMap(({ name, budget }) => {
-      const requests = trees.get(name) ?? [];
-      const steps = groupBy(
-        requests.filter(({ tool }) => tool !== 'find'),
-        ({ ref }) => ref,
-      );
-      const spent = budget?.usd
-        ? requests.filter(({ tool, effect }) => tool === 'buy' && effect)
-        : [...steps.values()].map(([first]) => first);
-      const raised = people.raised.filter(({ id }) => id === ids.get(name));
-      const limitAt = (time) =>
-        Math.max(...Object.values(budget), ...raised.filter(({ at }) => at <= time).map(({ limit }) => limit));
-      return budget ? spent.filter(({ at }, index) => index + 1 > limitAt(at)).map(show) : [];
-    });
-    return [
-      ...overruns,
-      ...beyond(CAPS.tenant, events, () => true),
-      ...beyond(CAPS.account, events, ({ externalPrincipal }) => externalPrincipal === 'vendor-prod'),
-    ];
-  },
+  'no budget overrun': overruns,
 
   'every outcome is true': ({ ledger, writes }) => {
     const effective = new Set(ledger.filter(({ effect }) => effect).map(({ callId }) => callId));
@@ -160,18 +138,6 @@ export const checks = {
       .map(({ runId, data }) => `${data.callId} of ${runId}: ${data.error.category}`);
   },
 };
-
-/** The calls that were admitted while `cap` of their like were out. The vendor cannot tell: it goes on with calls that were given up. */
-function beyond(cap, events, counts) {
-  const out = new Set();
-  return events
-    .filter(({ type, data }) => type === 'call.finished' || (type === 'call.prepared' && counts(data)))
-    .sort((a, b) => Date.parse(a.time) - Date.parse(b.time) || a.type.localeCompare(b.type))
-    .filter(({ type, data }) =>
-      type === 'call.prepared' ? out.add(data.callId).size > cap : void out.delete(data.callId),
-    )
-    .map(({ runId, data }) => `${data.callId} of ${runId} is one more than ${cap} at once`);
-}
 
 export function judge(record) {
   const events = record.events.filter(({ runId }) => runId.startsWith('run_'));

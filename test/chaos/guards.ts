@@ -2,7 +2,7 @@ import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from '../support/processes.js';
 
-/** For each check, a guard whose loss it must notice, as edits of the built package, and the faults that show that soonest. */
+/** Guards whose loss a check must notice, as edits of the built package, with the faults that show that soonest. */
 export const GUARDS = {
   retry: {
     check: 'no second effect',
@@ -34,9 +34,41 @@ export const GUARDS = {
   },
   budget: {
     check: 'no budget overrun',
-    broken: 'open calls reserve nothing',
+    broken: 'open calls hold no money',
     faults: ['kill a server'],
-    edits: [['core/decisions/budget.js', 'spent + held + needed > allowed', 'spent + needed > allowed']],
+    edits: [['core/decisions/budget.js', '? meter.heldNanoUsd :', '? 0 :']],
+  },
+  steps: {
+    check: 'no budget overrun',
+    broken: 'an operation needs no step',
+    faults: ['kill a server'],
+    edits: [['core/decisions/admission.js', 'steps: owner === TENANT ? 0 : Number(!operation)', 'steps: 0']],
+  },
+  tokens: {
+    check: 'no budget overrun',
+    broken: 'open model calls hold no tokens',
+    faults: ['kill a server'],
+    edits: [['core/decisions/budget.js', '? meter.heldTokens :', '? 0 :']],
+  },
+  time: {
+    check: 'no budget overrun',
+    broken: 'nobody looks at the clock',
+    faults: ['kill a server'],
+    edits: [['core/decisions/admission.js', 'timeMs: 1,', 'timeMs: 0,']],
+  },
+  tenant: {
+    check: 'no budget overrun',
+    broken: "a tenant's spending is not read",
+    faults: ['kill a server'],
+    runs: 120,
+    edits: [['trail/acts/accounts.js', 'shared.day(tenant, now)),', "'none'),"]],
+  },
+  cap: {
+    check: 'no budget overrun',
+    broken: 'there is always a free slot',
+    faults: ['kill Temporal'],
+    runs: 200,
+    edits: [['core/decisions/admission.js', 'open >= limit', 'false']],
   },
   doubt: {
     check: 'every outcome is true',

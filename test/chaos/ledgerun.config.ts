@@ -10,7 +10,7 @@ import {
 } from 'ledgerun';
 import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
-import { CAPS, refOf, WRITES } from './plans.js';
+import { CAPS, refOf, TENANT_ALLOWANCE, TOKENS_PER_CALL, WRITES } from './plans.js';
 
 const origin = process.env.CHAOS_VENDOR;
 const patience = { timeout: '10s', retry: { delay: 100, attempts: 8 } };
@@ -78,6 +78,7 @@ const tools = [
   defineTool({
     ...common('mail'),
     classifyError: singleRequest,
+    mutation: { target: () => 'outgoing mail', observe: () => null },
     run: (args, { signal, callId, runId }) =>
       post(fetch, '/mail', args, { signal, headers: { 'x-action-call': callId, 'x-execution-session': runId } }),
   }),
@@ -89,24 +90,31 @@ const tools = [
   }),
 ];
 
-const model = ({ runId }) =>
-  scriptedModel(async ({ turn, input, signal }) => {
+function model({ runId }) {
+  const scripted = scriptedModel(async ({ turn, input, signal }) => {
     const { ref, turns } = JSON.parse(input);
     await post(fetch, '/model', { ref: `${ref}.turn${turn}` }, { signal, headers: { 'x-execution-session': runId } });
     return turns[turn] ?? 'Done.';
   });
+  const doGenerate = async (options) => {
+    const reply = await scripted.doGenerate(options);
+    return { ...reply, usage: { ...reply.usage, outputTokens: { total: TOKENS_PER_CALL } } };
+  };
+  return { ...scripted, doGenerate };
+}
 
-const junior = defineAgent({ name: 'junior', model, tools });
-const helper = defineAgent({ name: 'helper', model, tools, agents: [junior] });
+const looping = { model, tools, settings: { maxOutputTokens: TOKENS_PER_CALL } };
+const junior = defineAgent({ name: 'junior', ...looping });
+const helper = defineAgent({ name: 'helper', ...looping, agents: [junior] });
 
 export default defineConfig({
   agents: [
-    defineAgent({ name: 'lead', model, tools, agents: [helper] }),
+    defineAgent({ name: 'lead', ...looping, agents: [helper] }),
     defineAgent({ name: 'flow', workflow: 'flow', tools }),
     defineAgent({ name: 'outside', external: true, credentials: [credential] }),
   ],
   workflows: './workflows.ts',
-  tenants: { '*': { dailyBudget: { usd: 100_000 }, concurrency: CAPS.tenant } },
+  tenants: { '*': { dailyBudget: { usd: TENANT_ALLOWANCE }, concurrency: CAPS.tenant } },
   accounts: { 'vendor-prod': { concurrency: CAPS.account } },
   prices: { scripted: { input: 0, output: 0 } },
 });

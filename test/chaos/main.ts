@@ -15,15 +15,16 @@ const { values } = parseArgs({
   options: { seed: { type: 'string', default: '1' }, runs: { type: 'string' }, break: { type: 'string' } },
 });
 const broken = values.break === 'all' ? Object.keys(GUARDS) : [values.break];
-const runs = Number(values.runs ?? (values.break ? 60 : 1000));
 if (!findPostgres()) throw new Error("It needs PostgreSQL's initdb and pg_ctl. Install PostgreSQL.");
-if (!(runs >= FAULT_NAMES.length)) throw new Error(`--runs must be at least ${FAULT_NAMES.length}.`);
+if (values.runs && !(values.runs >= FAULT_NAMES.length))
+  throw new Error(`--runs must be at least ${FAULT_NAMES.length}.`);
 if (broken.some((name) => name && !GUARDS[name]))
   throw new Error(`--break takes all, ${Object.keys(GUARDS).join(', ')}.`);
 
 let failed = false;
 for (const name of broken) {
   const [folder, guard, startedAt] = [mkdtempSync(join(tmpdir(), 'ledgerun-chaos-')), GUARDS[name], Date.now()];
+  const runs = Number(values.runs ?? (guard ? (guard.runs ?? 60) : 1000));
   console.log(`Seed ${values.seed}, ${runs} runs${guard ? `, in a copy in which ${guard.broken}` : ''}.`);
   const record = await storm({
     ...{ seed: values.seed, runs, folder },

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { createClient } from 'ledgerun/client';
-import { ALLOWANCE, callsOf, RULES, refOf } from './plans.js';
+import { ALLOWANCE, callsOf, RULES, refOf, TENANT_ALLOWANCE } from './plans.js';
 import { startProgram } from './program.js';
 
 const RETRY_MS = 100;
@@ -15,6 +15,7 @@ export class People {
   approved = [];
   denied = new Set();
   raised = [];
+  tenantLimit = TENANT_ALLOWANCE;
   /** Every write that was ever seen to be unknown, and the refs of those that were settled as failed. */
   settled = new Set();
   failed = new Set();
@@ -97,10 +98,13 @@ export class People {
     const paused = waiting.runs.filter(
       ({ waitingFor, needsPerson }) => needsPerson && /budget|breaker/.test(waitingFor),
     );
+    const pauses = await Promise.all(paused.map(({ id }) => this.ask((client) => client.runs.get(id))));
+    const heldByTenant = pauses.find(({ pausedBy }) => pausedBy?.owner === 'tenant');
     await Promise.all([
       ...approvals.map((approval) => this.decide(approval)),
       ...operations.map((operation) => this.settle(operation)),
-      ...paused.map(({ id }) => this.resume(id)),
+      ...pauses.map((run) => this.resume(run)),
+      heldByTenant && this.raiseTenant(heldByTenant),
     ]);
     return waiting.runs.length + running.runs.length;
   }
@@ -130,13 +134,20 @@ export class People {
     await this.ask((client) => client.writes.settle(id, { outcome, reason: "From the vendor's ledger." }));
   }
 
-  async resume(id) {
-    const { pausedBy, budget } = await this.ask((client) => client.runs.get(id));
+  async resume({ id, pause, pausedBy, budget, spent }) {
     if (pausedBy?.type === 'breaker.tripped') await this.ask((client) => client.runs.resume(id));
     if (pausedBy?.owner !== id) return;
-    const kind = budget.usd ? 'usd' : 'steps';
-    const limit = budget[kind] + ALLOWANCE[kind];
+    const [, kind] = /^The (\w+) budget/.exec(pause);
+    const limit = kind === 'time' ? 2 * spent.timeMs : budget[kind] + ALLOWANCE[kind];
     this.raised.push({ at: Date.now(), id, limit });
     await this.ask((client) => client.runs.resume(id, { budget: { [kind]: limit } }));
+  }
+
+  /** One raise must let every run go on that the tenant's budget holds. */
+  async raiseTenant({ id }) {
+    this.tenantLimit += TENANT_ALLOWANCE;
+    const tenantBudget = { usd: this.tenantLimit };
+    this.raised.push({ at: Date.now(), id: 'tenant', limit: tenantBudget.usd });
+    await this.ask((client) => client.runs.resume(id, { tenantBudget }));
   }
 }

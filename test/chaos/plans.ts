@@ -6,9 +6,18 @@ export const RULES = {
   note: { scope: 'run', quorum: 1 },
 };
 /** The first limit of each kind of budget, and what a person adds each time that it is reached. */
-export const ALLOWANCE = { usd: 2, steps: 3 };
+export const ALLOWANCE = { usd: 2, steps: 3, tokens: 250_000, time: 500 };
+/** The same for the tenant's dollars. */
+export const TENANT_ALLOWANCE = 10;
+/** What the model writes at each call. */
+export const TOKENS_PER_CALL = 100_000;
 /** Calls that may be out at once. */
 export const CAPS = { account: 12, tenant: 20 };
+
+const KINDS = [
+  ...['plain', 'plain', 'plain', 'plain', 'workflow', 'workflow', 'workflow', 'process', 'tree', 'twins'],
+  ...Object.keys(ALLOWANCE),
+];
 
 /**
  * What each launch does. A plan is a list of turns, each of calls that are made at once. Every write has a `ref` of its
@@ -18,15 +27,12 @@ export function launchesOf(dice, count) {
   const launches = [];
   for (let index = 0; launches.length < count; index++) {
     const name = `t${index}`;
-    const kind = dice.pick(
-      ['plain', 'plain', 'plain', 'short', 'workflow', 'workflow', 'process', 'tree', 'spree', 'twins'],
-      name,
-    );
+    const kind = dice.pick(KINDS, name);
     const launch = {
       name,
       agent: { workflow: 'flow', process: 'outside' }[kind] ?? 'lead',
-      plan: kind === 'spree' ? spree(name) : planOf(dice, name, kind === 'tree' ? ['helper', 'junior'] : []),
-      budget: { spree: { usd: ALLOWANCE.usd }, short: { steps: ALLOWANCE.steps } }[kind],
+      plan: SPENDERS[kind]?.(name) ?? planOf(dice, name, kind === 'tree' ? ['helper', 'junior'] : []),
+      budget: kind in ALLOWANCE ? { [kind]: ALLOWANCE[kind] } : undefined,
       // It is revoked when the vendor has seen so many of its requests.
       revokeAt: dice.roll(name, 'revoked') < 0.2 ? dice.between(1, 6, name, 'revoke at') : undefined,
     };
@@ -53,13 +59,19 @@ function planOf(dice, ref, below) {
   return { ref, turns: turns.filter((calls) => calls.length > 0) };
 }
 
-/** Three children, which together want three times the budget. */
-function spree(ref) {
-  const buys = (own) => ({
-    ref: own,
-    turns: [[0, 1].map((index) => ({ tool: 'buy', args: { ref: `${own}.${index}` } }))],
-  });
-  return { ref, turns: [[0, 1, 2].map((index) => child('helper', buys(`${ref}.c${index}`)))] };
+/** Plans that want several times their budget. */
+const SPENDERS = {
+  usd: (ref) => threeChildren(ref, (own) => [twice('buy', own)]),
+  tokens: (ref) => threeChildren(ref, () => []),
+  // Reads wait for no person, so all the time until its first pause counts.
+  time: (ref) => ({ ref, turns: [0, 1, 2].map((turn) => twice('lookup', `${ref}.${turn}`)) }),
+};
+
+const twice = (tool, ref) => [0, 1].map((index) => ({ tool, args: { ref: `${ref}.${index}` } }));
+
+function threeChildren(ref, turnsOf) {
+  const refs = [0, 1, 2].map((index) => `${ref}.c${index}`);
+  return { ref, turns: [refs.map((own) => child('helper', { ref: own, turns: turnsOf(own) }))] };
 }
 
 const child = (tool, plan) => ({ tool, args: { task: JSON.stringify(plan) } });

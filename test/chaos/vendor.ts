@@ -10,6 +10,9 @@ const LATE_MS = 11_000;
 /** Each with its share of the requests. */
 export const VENDOR_FAULTS = { 'drop before': 0.04, 'drop after': 0.04, '500 after': 0.02, 429: 0.01, late: 0.005 };
 
+/** An entry of the ledger, in words. */
+export const show = ({ tool, ref, callId, runId }) => `${tool} ${ref} (${callId ?? 'no call'} of ${runId})`;
+
 /** The judge. Its ledger has every request that arrived, and whether that had an effect. */
 export async function startVendor(dice) {
   const vendor = Object.assign(new EventEmitter(), { ledger: [], cancelled: new Set(), open: 0 });
