@@ -16,6 +16,7 @@ import { catalogOf } from '../trail/catalog.js';
 import { Trail, type TrailLocation } from '../trail/trail.js';
 import { RUNTIME_VERSION } from '../trail/versions.js';
 import type { Cleanup } from './cleanup.js';
+import { keepAttendance } from './housekeeping/attendance.js';
 import { openGate } from './housekeeping/gate.js';
 import { repeat } from './housekeeping/repeat.js';
 import { keepTelemetry } from './housekeeping/telemetry.js';
@@ -82,7 +83,7 @@ export async function startHost(
     closing: closing.signal,
     hasLease: () => opened.lease.isHeld(),
   };
-  const asks = listener && new Asks(stage, opened.gate);
+  const asks = listener && new Asks(stage, opened.gate, await keepAttendance(trail, log, cleanup));
   if (asks) listener.serve(createApp(service, asks, options.codes ?? new SignInCodes(), RUNTIME_VERSION, log));
   cleanup.add(async () => {
     closing.abort();

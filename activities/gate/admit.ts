@@ -1,6 +1,7 @@
 import { type Decision, decide, type Surroundings } from '../../core/decisions/admission.js';
 import { withProbe } from '../../core/decisions/breaker.js';
-import { holds } from '../../core/state/run.js';
+import { isHolder } from '../../core/state/charges.js';
+import { type Call, callOf, holds } from '../../core/state/run.js';
 import { fingerprintsOf } from '../../trail/journal/earlier-writes.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
@@ -108,4 +109,7 @@ function prepare(
     },
     agentOf(run.state),
   );
+  if (!isHolder(callOf(run.state, passage) as Call)) return;
+  const ids = { call_id: callId, run_id: passage.runId, operation_id: operationId, lease_id: leaseId };
+  transaction.shared.hold(Object.assign(ids, { retry: JSON.stringify(action.retry) }));
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import { WAKE_ON_RESUME } from '../../core/protocol.js';
-import { rootOf } from '../../core/state/run.js';
+import { type Operation, rootOf } from '../../core/state/run.js';
 import { pausedByTenant } from '../../trail/acts/accounts.js';
 import { requestApproval } from '../../trail/acts/request-approval.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
@@ -93,12 +93,11 @@ async function queue(
   { cause, queue }: Of<'queue'>,
 ): Promise<Next> {
   const { operationId, runId } = passage;
-  let queued = run.state.operations.get(operationId)?.queued;
-  if (queued?.cause !== cause || queued.queue !== queue) {
+  const before = run.state.operations.get(operationId)?.queued;
+  if (before?.cause !== cause || before.queue !== queue)
     run.append('call.queued', { ...factsOf(passage), cause, queue }, inputOf(run, passage), agentOf(run.state));
-    queued = { cause, queue, since: run.now };
-  }
-  await transaction.shared.join(queue, runId, operationId, queued.since);
+  const { queued, seq } = run.state.operations.get(operationId) as Required<Operation>;
+  await transaction.shared.join(queue, runId, operationId, queued.since, seq);
   return {
     kind: 'wait',
     on: operationId,

@@ -7,6 +7,8 @@ import { locksOf } from './sharing.js';
 
 /** A live worker closes each call at its timeout. One that has not, this much later, never will. */
 const OVERDUE_MS = 60_000;
+/** After an outage, the living may take this long to reach the store again. */
+const RECONNECT_MS = 7000;
 
 /** Closes those open calls of a run, or of one operation, whose worker is lost. Returns how many stay open. */
 export async function closeLostCalls(
@@ -33,4 +35,18 @@ export async function closeLostCalls(
     });
   }
   return left;
+}
+
+/** No activity comes back for a server's call, or for one whose workflow is gone, as after a restore. */
+export async function closeLostHolders(trail: Trail, lease: Lease): Promise<void> {
+  if (!lease.isHeld(performance.now() - RECONNECT_MS)) return;
+  const { sql, now } = trail.database;
+  const live = sql.selectFrom('leases').select('id').where('expires_at', '>', now);
+  const lost = await sql.selectFrom('holders').selectAll().where('lease_id', 'not in', live).execute();
+  // A damaged run must not keep the others' calls open.
+  await Promise.allSettled(
+    lost.map(({ run_id, operation_id, retry }) =>
+      closeLostCalls(trail, lease, run_id, { operationId: operation_id, retry: JSON.parse(retry) }),
+    ),
+  );
 }

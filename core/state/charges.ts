@@ -56,6 +56,11 @@ export function spentBy(run: RunState, event: JournalEvent): Partial<Meter> {
   };
 }
 
+/** Whether others may be waiting for the call to end, or nobody but its own server would see to that. */
+export function isHolder({ prepared: { effect, metered, credential, ask } }: Call): boolean {
+  return effect !== 'read' || metered || credential?.capped === true || ask !== undefined;
+}
+
 export function heldBy({ prepared: { reserved } }: Call, sign: 1 | -1): Partial<Meter> {
   return { open: sign, heldTokens: sign * reserved.tokens, heldNanoUsd: sign * (reserved.nanoUsd ?? 0) };
 }

@@ -34,6 +34,7 @@ function applyToAsks(run: RunState, event: JournalEvent, operationId = ''): void
   run.asks.set(digest, asks);
   asks.last = Math.max(asks.last, occurrence);
   if (operation.seq === event.seq) asks.open.add(operation);
+  run.lastAskStep = Math.max(run.lastAskStep ?? 0, Number(operation.step));
   const isRead = operation.effect === 'read';
   const isDelivery = event.type === 'operation.delivered';
   const key = isDelivery ? event.data.key : operation.ask.key;

@@ -137,6 +137,7 @@ export interface RunState {
   requests: Map<string, Request>;
   /** By the request's digest. */
   asks: Map<string, Asks>;
+  lastAskStep?: number;
   /** The write whose call left last. */
   lastWrite?: Operation;
   /** By MCP server: digests of the tools that it had when the run first asked. */

@@ -1,5 +1,4 @@
 import { setTimeout } from 'node:timers/promises';
-import { LRUCache } from 'lru-cache';
 import { type Listener, type Scene, type Stage, sceneOf } from '../../activities/channels/scene.js';
 import { refuse, type ToolCall, toolIntent } from '../../activities/channels/tool.js';
 import type { Intent } from '../../activities/gate/action.js';
@@ -7,23 +6,25 @@ import { identify } from '../../activities/gate/identity.js';
 import { scrubJson } from '../../activities/gate/scrub.js';
 import type { Gate } from '../../activities/gate.js';
 import type { Refusal } from '../../core/decisions/admission.js';
-import { occurrenceOf } from '../../core/decisions/rejoin.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { drive } from '../../core/driver.js';
 import { LedgerunError } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
 import type { Attempt, Progress } from '../../core/protocol.js';
-import { headOf, inDoubt, isResolved, type Operation, type RunState } from '../../core/state/run.js';
+import { inDoubt, isResolved, type Operation, type RunState } from '../../core/state/run.js';
 import { changes } from '../../service/runs/changes.js';
 import { asUuid } from '../../trail/ids.js';
 import { hmac } from '../../trail/keys/crypto.js';
+import type { Attendance, Attendee } from './attendance.js';
 
 export interface Asking extends ToolCall {
   /** Default: the agent's tool of that name. */
   tool?: AnyTool;
   /** The process's own idempotency key. */
   key?: string;
-  listener: Listener;
+  /** By which the process can cancel it. */
+  requestId?: string;
+  listener: Omit<Listener, 'left'>;
   /** Aborts when the process stops waiting. */
   left: AbortSignal;
 }
@@ -44,14 +45,13 @@ const HOLDS_SECRET: Refusal = {
 
 /** Takes the calls of launched processes straight to the gate, and drives them with plain timers. */
 export class Asks {
-  private readonly attended = new Map<string, number[]>();
-  private readonly lastSteps = new LRUCache<string, number>({ max: 10_000 });
   private readonly closing = new AbortController();
   private readonly underway = new Set<Promise<unknown>>();
 
   constructor(
     private readonly stage: Stage,
     private readonly gate: Gate,
+    readonly attendance: Attendance,
   ) {}
 
   /** Throws unless the process's launcher is there. An ended run is left to the gate, which journals the attempt. */
@@ -71,32 +71,52 @@ export class Asks {
   }
 
   async ask(entered: Scene, asking: Asking): Promise<Outcome> {
-    const { run, trail } = entered;
-    const scene = { ...entered, listener: asking.listener };
+    const { attendance } = this;
+    const attendee = attendance.arrive();
+    const left = AbortSignal.any([asking.left, attendee.cancel.signal]);
+    const leave = (): void => void this.track(attendance.leave(attendee));
+    left.addEventListener('abort', leave);
+    const scene = { ...entered, listener: { ...asking.listener, left } };
+    try {
+      return {
+        scene,
+        operation: left.aborted ? undefined : await this.track(this.attend(scene, { ...asking, left }, attendee)),
+      };
+    } finally {
+      left.removeEventListener('abort', leave);
+      leave();
+    }
+  }
+
+  /** Waits for the calls that are out, once their clients have been sent away. */
+  async close(): Promise<void> {
+    this.closing.abort();
+    while (this.underway.size > 0) await Promise.allSettled(this.underway);
+  }
+
+  private track<T>(work: Promise<T>): Promise<T> {
+    this.underway.add(work);
+    return work.finally(() => this.underway.delete(work));
+  }
+
+  private async attend(scene: Scene, asking: Asking, attendee: Attendee): Promise<Operation | undefined> {
+    const { run, trail } = scene;
     const text = scrubJson(asking.text);
     const plain = toolIntent(scene, { name: asking.name, text }, asking.tool);
-    const keyed = (purpose: string, value: string): string =>
-      hmac(run.keys.evidence.digest, purpose, value).slice(0, 32);
-    const [digest, key] = [keyed('ask', plain.key), asking.key && keyed('ask key', asking.key)];
-    const place = `${run.state.id} ${digest}`;
+    const keyed = (purpose: string, value: string | undefined): string | undefined =>
+      value && hmac(run.keys.evidence.digest, purpose, value).slice(0, 32);
+    const [digest, key] = [keyed('ask', plain.key) as string, keyed('ask key', asking.key)];
     const tenantDigest = await trail.tenantKeys.digester(scene.info.tenant);
+    const { requestId, tool: { repeatable = false } = {} } = asking;
+    const request = await this.attendance.place(attendee, run.state.id, { digest, key, repeatable, requestId });
+    if (!request) return undefined;
 
-    const request = await trail.journal.read(run.state.id, (state): Attempt & { occurrence: number } => {
-      const attended = this.attended.get(place) ?? [];
-      const occurrence = occurrenceOf(state, { digest, key, attended, repeatable: asking.tool?.repeatable ?? false });
-      this.attended.set(place, [...attended, occurrence]);
-      // Two that arrive at once are not on record yet, and must not share a step.
-      const step = Math.max(state.operations.size, this.lastSteps.get(state.id) ?? 0) + 1;
-      if (occurrence > (state.asks.get(digest)?.last ?? 0)) this.lastSteps.set(state.id, step);
-      return { runId: state.id, at: headOf(state), step: String(step), occurrence, attempt: 1 };
-    });
-    const { occurrence } = request;
     let refusal: Refusal | undefined;
     const intent: Intent = {
       key: digest,
       async prepare(known, step) {
         const action = await plain.prepare(known, step);
-        action.facts = { ...action.facts, ask: known?.ask ?? { digest, occurrence, key } };
+        action.facts = { ...action.facts, ask: known?.ask ?? { digest, occurrence: request.occurrence, key } };
         // The key is ours, but still tells the vendor what the process's own would have told it.
         if (asking.key)
           action.idempotencyKey = asUuid(tenantDigest('process key', `${action.externalPrincipal}\n${asking.key}`));
@@ -106,41 +126,18 @@ export class Asks {
       },
     };
     const { operationId } = identify(run, request, intent);
-    const cancel = (): void => {
+    await this.drive(request, intent, operationId, asking, attendee, () => {
       refusal = CANCELLED;
-    };
-    let isAttended = true;
-    const leave = (): void => {
-      const all = this.attended.get(place) ?? [];
-      const rest = isAttended ? all.toSpliced(all.indexOf(occurrence), 1) : all;
-      isAttended = false;
-      if (rest.length > 0) this.attended.set(place, rest);
-      else this.attended.delete(place);
-    };
-    asking.left.addEventListener('abort', leave);
-    const work = this.drive(request, intent, operationId, asking, cancel).then(() =>
-      this.deliver(request.runId, operationId, key, asking.left),
-    );
-    this.underway.add(work);
-    try {
-      return { scene, operation: await work };
-    } finally {
-      this.underway.delete(work);
-      leave();
-    }
-  }
-
-  /** Waits for the calls that are out, once their clients have been sent away. */
-  async close(): Promise<void> {
-    this.closing.abort();
-    await Promise.allSettled(this.underway);
+    });
+    return this.deliver(request.runId, operationId, key, asking.left);
   }
 
   private async drive(
     request: Attempt,
     intent: Intent,
     operationId: string,
-    { left, listener }: Asking,
+    { left, listener, requestId }: Asking,
+    attendee: Attendee,
     cancel: () => void,
   ): Promise<void> {
     const { trail } = this.stage;
@@ -156,6 +153,7 @@ export class Asks {
     const stop = (): AbortSignal => (goesOn ? this.closing.signal : left);
     await drive<unknown>({
       attempt: async (attempt): Promise<Progress<unknown>> => {
+        if (hasWaited && requestId !== undefined) await this.attendance.renew([attendee]);
         const { run, operation } = await look();
         // A write in doubt gets its retries whoever waits, since they may yet clear that.
         goesOn = operation.status === 'retrying' && inDoubt(operation as Operation) && !this.closing.signal.aborted;

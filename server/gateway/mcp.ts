@@ -18,6 +18,7 @@ import { framesOf, isLedgerunError } from '../../core/errors.js';
 import { isTooDeep, sortedKeys } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import type { Log } from '../../core/log.js';
+import { sha256 } from '../../trail/keys/crypto.js';
 import { RUNTIME_VERSION } from '../../trail/versions.js';
 import { forCaller } from '../errors.js';
 import { type Asks, ended, inDoubtMessage, type Outcome } from './asks.js';
@@ -30,8 +31,6 @@ const WAITING_MS = 5000;
 /** Serves a process its agent's tools, in every protocol version, with no session. */
 export class McpEndpoint {
   private readonly handler: McpHttpHandler;
-  /** Older clients cancel with a request of its own, and leave the call's connection open. */
-  private readonly calls = new Map<string, Set<AbortController>>();
 
   constructor(
     private readonly asks: Asks,
@@ -61,33 +60,23 @@ export class McpEndpoint {
         return { tools: (await toolbox.offered(agent, info, state)).map(describe) };
       }),
     );
-    server.setNotificationHandler('notifications/cancelled', ({ params }) => {
-      const calls = this.calls.get(`${state.id} ${params.requestId}`);
-      // Two clients of one process can use one id, and then it names neither call.
-      if (calls?.size === 1) for (const call of calls) call.abort();
-    });
+    // Older clients cancel with a request of its own, and leave the call's connection open.
+    server.setNotificationHandler('notifications/cancelled', ({ params }) =>
+      this.asks.attendance.cancel(state.id, requestIdOf(params.requestId)),
+    );
     server.setRequestHandler('tools/call', ({ params }, { mcpReq }) =>
       this.guarded(async () => {
         if (isTooDeep(params.arguments))
           throw new ProtocolError(INVALID_PARAMS, `The arguments nest deeper than ${limits.jsonDepth} levels.`);
-        const [place, cancel] = [`${state.id} ${mcpReq.id}`, new AbortController()];
-        const calls = this.calls.get(place) ?? new Set();
-        this.calls.set(place, calls.add(cancel));
         const progressToken = mcpReq._meta?.progressToken;
         const notify = (progress: CallProgress): void => {
           if (progressToken !== undefined)
             mcpReq.notify({ method: 'notifications/progress', params: { ...progress, progressToken } }).catch(() => {});
         };
-        const left = AbortSignal.any([mcpReq.signal, cancel.signal]);
-        try {
-          // A model that asks again need not keep the order of its fields.
-          const text = JSON.stringify(params.arguments ?? {}, sortedKeys);
-          return await resultOf(
-            await this.asks.ask(scene, { name: params.name, text, left, listener: { left, ...reporter(notify) } }),
-          );
-        } finally {
-          if (calls.delete(cancel) && calls.size === 0) this.calls.delete(place);
-        }
+        // A model that asks again need not keep the order of its fields.
+        const text = JSON.stringify(params.arguments ?? {}, sortedKeys);
+        const asking = { name: params.name, text, requestId: requestIdOf(mcpReq.id), left: mcpReq.signal };
+        return resultOf(await this.asks.ask(scene, { ...asking, listener: reporter(notify) }));
       }),
     );
     return server;
@@ -101,6 +90,11 @@ export class McpEndpoint {
       throw new ProtocolError(INTERNAL, forCaller(error).message);
     });
   }
+}
+
+/** The process chooses it, so it could be of any size, and hold content. */
+function requestIdOf(id: unknown): string {
+  return sha256(String(id));
 }
 
 /** Progress must rise, also where the tool's own follows ours from the wait. */

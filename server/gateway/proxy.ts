@@ -45,7 +45,6 @@ export async function proxy(asks: Asks, token: RunToken, request: Request, respo
     key: request.headers.get(keyHeader) ?? undefined,
     left: left.signal,
     listener: {
-      left: left.signal,
       headers: { 'user-agent': request.headers.get('user-agent') ?? 'ledgerun' },
       relay({ status, headers }) {
         if (!STREAMED.test(headers['content-type'] ?? '') || response.headersSent || response.destroyed)

@@ -4,7 +4,7 @@ import { createLog, listen, startRuntime } from 'ledgerun/worker';
 import { root, startNode } from './processes.js';
 import { helpers, temporalAddress } from './runtime.js';
 
-/** An API with no worker of its own, and ways to add workers to its store. */
+/** An API with no worker of its own, and ways to add workers and servers to its store. */
 export async function startCluster({ defer, folder }, agents, databaseUrl) {
   const store = { database: databaseUrl ?? join(folder, 'ledgerun.db'), keyFile: join(folder, 'keys.json') };
   const options = {
@@ -32,6 +32,12 @@ export async function startCluster({ defer, folder }, agents, databaseUrl) {
     await worker.ready();
     return worker;
   };
+  const addServer = async () => {
+    const own = await listen('127.0.0.1', 0);
+    const added = await startRuntime({ ...options, work: false, listener: own });
+    defer(added.stop);
+    return { ...added, url: own.url, client: createClient({ url: own.url, token }) };
+  };
   return {
     ...server,
     ...helpers(client),
@@ -45,5 +51,6 @@ export async function startCluster({ defer, folder }, agents, databaseUrl) {
     },
     addVictim: (plan) => addProcess('victim.js', { signal: 'SIGKILL', ...plan }),
     addProcess,
+    addServer,
   };
 }

@@ -1,4 +1,4 @@
-import { defineAgent } from 'ledgerun';
+import { defineAgent, defineTool } from 'ledgerun';
 import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
 import { post, vendorTool } from './vendor.js';
@@ -36,4 +36,15 @@ export function crashAgent(kind, url, reached = () => {}) {
   );
   const model = scriptedModel([{ tool: 'pay', args: { amount: 1 } }, ({ results }) => JSON.stringify(results)]);
   return defineAgent({ name: 'agent', model, tools: [tool] });
+}
+
+/** For a launched process. All its calls have one target. */
+export function adder(run) {
+  const mutation = { target: () => 'sum', observe: () => null };
+  const fields = { name: 'add', description: '', input: z.object({ amount: z.number() }), approval: 'none' };
+  return defineAgent({
+    name: 'coder',
+    external: true,
+    tools: [defineTool({ ...fields, repeatable: true, mutation, run })],
+  });
 }

@@ -3,10 +3,11 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect } from 'vitest';
 import { startApi } from '../support/api.js';
+import { call, setter } from '../support/evidence.js';
 import { archived } from '../support/exports.js';
 import { ledgerun } from '../support/processes.js';
 import { project } from '../support/project.js';
-import { agent, temporalAddress, test } from '../support/runtime.js';
+import { agent, latch, temporalAddress, test } from '../support/runtime.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
 
 test('a backup of running stores comes back with its open runs paused', async ({ start, folder }) => {
@@ -131,4 +132,25 @@ test('a store that is restored while Temporal keeps its state shows what it has 
     .poll(exporting)
     .toMatchObject({ code: 1, stdout: expect.stringContaining('does not extend your checkpoint') });
   expect(vendor.requests).toEqual([]);
+});
+
+test('a write that was out at a backup is in doubt after its restore, and holds nobody up', async ({
+  start,
+  folder,
+}) => {
+  const [data, copy, done] = [join(folder, 'data'), join(folder, 'copy'), latch()];
+  const writer = agent(setter(new Map(), { run: () => done.opened }), [call('set', { key: 'file' }), 'Done.']);
+  const first = await start(writer, { folder: data });
+  const { id } = await first.client.runs.launch({ agent: 'agent', input: 'Go.' });
+  await expect.poll(() => first.tools(id)).toMatchObject([{ status: 'calling' }]);
+  expect((await ledgerun(['backup', copy, '--data', data])).code).toBe(0);
+  done.open();
+  await archived(expect, first, id);
+  await first.stop();
+
+  expect((await ledgerun(['restore', copy, '--data', data])).code).toBe(0);
+  const second = await start(writer, { folder: data });
+  await second.client.runs.revoke(id);
+  expect((await second.run('agent', 'Go.')).status).toBe('completed');
+  expect(await second.tools(id)).toMatchObject([{ status: 'unknown' }]);
 });

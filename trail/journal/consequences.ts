@@ -1,5 +1,5 @@
 import type { JournalEvent } from '../../core/schemas/events.js';
-import { shared, sharedCharges } from '../../core/state/charges.js';
+import { isHolder, shared, sharedCharges } from '../../core/state/charges.js';
 import { type Call, callOf, isResolved, type Operation, type RunState, rootOf, waitsOf } from '../../core/state/run.js';
 import { unblock } from '../acts/gaps.js';
 import { revoke } from '../acts/revoke.js';
@@ -23,8 +23,9 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   const { state } = run;
   for (const [account, change] of sharedCharges(state, event)) await transaction.shared.charge(account, change);
   if (event.type === 'call.finished') {
-    for (const queue of freedBy(state, callOf(state, event.data) as Call))
-      await transaction.shared.release(queue, 'first');
+    const call = callOf(state, event.data) as Call;
+    if (isHolder(call)) transaction.shared.letGo(call.prepared.callId);
+    for (const queue of freedBy(state, call)) await transaction.shared.release(queue, 'first');
   }
   const operation = 'operationId' in event.data ? state.operations.get(event.data.operationId ?? '') : undefined;
   const write = operation?.calls[0]?.prepared.write;
@@ -61,8 +62,9 @@ async function afterEnd(transaction: Transaction, run: RunWriter, event: Journal
     if (endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operationId));
     if (!queued) continue;
     await transaction.shared.forget(queued.queue, run.state.id);
-    // It may have been woken already, and must not take its turn with it.
-    await transaction.shared.release(queued.queue, 'first');
+    // It may have been woken already, and must not take its turn with it. Here, without the queue's lock, waking the
+    // next could deadlock with that run's own end.
+    run.enqueue({ kind: 'release', queue: queued.queue, lock: queued.queue, at: run.now });
   }
   const actor = event.type === 'run.revoked' ? event.actor : RUNTIME;
   for (const child of await transaction.children(run)) await revoke(transaction, child, 'parent', actor);

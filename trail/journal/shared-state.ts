@@ -1,16 +1,19 @@
 import { addTo, emptyMeter, type Meter } from '../../core/state/charges.js';
 import { type OutboxItem, outboxItem } from '../coordination/outbox.js';
 import { type Connection, insert, slices } from '../store/database.js';
+import type { Tables } from '../store/tables.js';
 
 /**
- * What runs share, inside one transaction: meters, breakers, a tenant's raised budget, and the queues of
- * operations that wait for any of those. Whoever changes one of them holds the lock of its name.
+ * What runs share, inside one transaction: meters, breakers, a tenant's raised budget, the calls that hold some of
+ * those, and the queues of operations that wait for them. Whoever changes one of them holds the lock of its name.
  */
 export class SharedState {
   /** Grows with every change. */
   changes = 0;
   private readonly values = new Map<string, unknown>();
   private readonly ending: string[] = [];
+  private readonly holding: Tables['holders'][] = [];
+  private readonly finished: string[] = [];
   private readonly dirty = new Set<string>();
 
   constructor(
@@ -44,11 +47,22 @@ export class SharedState {
     this.set(`meter:${account}`, Object.values(meter).some(Boolean) ? meter : undefined);
   }
 
-  /** `on` is what the run's workflow will be woken for. */
-  async join(queue: string, runId: string, on: string, since: number): Promise<void> {
+  hold(holder: Tables['holders']): void {
     this.changes++;
-    const statement = 'insert into waiters (queue, run_id, wake_on, since) values (?, ?, ?, ?) on conflict do nothing';
-    await this.connection.execute(statement, [queue, runId, on, since]);
+    this.holding.push(holder);
+  }
+
+  letGo(callId: string): void {
+    this.changes++;
+    this.finished.push(callId);
+  }
+
+  /** `on` is what the run's workflow will be woken for. `seq` orders those that joined in one commit. */
+  async join(queue: string, runId: string, on: string, since: number, seq = 0): Promise<void> {
+    this.changes++;
+    const statement =
+      'insert into waiters (queue, run_id, wake_on, since, seq) values (?, ?, ?, ?, ?) on conflict do nothing';
+    await this.connection.execute(statement, [queue, runId, on, since, seq]);
   }
 
   /** One who was not woken is woken now: a delivery that Temporal has given up may be what takes it out. */
@@ -66,7 +80,7 @@ export class SharedState {
   /** Wakes those who have waited longest. One who still cannot go on joins again. */
   release(queue: string, who: 'first' | 'all'): Promise<void> {
     const first =
-      'and (run_id, wake_on) in (select run_id, wake_on from waiters where queue = ? order by since limit 1)';
+      'and (run_id, wake_on) in (select run_id, wake_on from waiters where queue = ? order by since, seq limit 1)';
     return who === 'first' ? this.wake(`queue = ? ${first}`, [queue, queue]) : this.wake('queue = ?', [queue]);
   }
 
@@ -77,6 +91,9 @@ export class SharedState {
 
   async flush(): Promise<void> {
     for (const some of slices(this.ending.splice(0))) await this.wake(`queue in (${some.map(() => '?')})`, some);
+    await insert(this.connection, 'holders', this.holding.splice(0));
+    for (const some of slices(this.finished.splice(0)))
+      await this.connection.execute(`delete from holders where call_id in (${some.map(() => '?')})`, some);
     if (this.dirty.size === 0) return;
     const names = [...this.dirty];
     const kept = names.filter((id) => this.values.get(id) !== undefined);

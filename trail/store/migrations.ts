@@ -68,6 +68,14 @@ const migrations: ((binary: string) => string[])[] = [
     'create table resources (id text primary key, resource text not null, call_id text not null)',
     'create index resources_by_id on resources (resource, call_id)',
   ],
+  () => [
+    'alter table waiters add column seq integer not null default 0',
+    `create table holders (call_id text primary key, run_id text not null, operation_id text not null,
+      lease_id text not null, retry text not null)`,
+    `create table attendance (id text primary key, run_id text not null, digest text not null,
+      occurrence integer not null, step integer not null, request_id text, until bigint not null)`,
+    'create index attendance_by_run on attendance (run_id)',
+  ],
 ];
 
 export const STORE_VERSION = migrations.length;

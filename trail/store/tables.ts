@@ -17,6 +17,15 @@ export interface Tables {
   tokens: { id: string; person_id: string; rights: string; created_at: number; mac: string };
   leases: { id: string; expires_at: number };
   presence: { run_id: string; until: number; lost_at: number };
+  attendance: {
+    id: string;
+    run_id: string;
+    digest: string;
+    occurrence: number;
+    step: number;
+    request_id: string | null;
+    until: number;
+  };
   outbox: { id: string; run_id: string; kind: string; payload: string; due_at: number; tries: number };
 
   /** The heads that the Merkle log does not have yet, its leaves, and its complete subtrees. */
@@ -24,7 +33,9 @@ export interface Tables {
   leaves: { place: number; run_id: string; seq: number; hash: string };
   nodes: { id: string; hash: string };
 
-  waiters: { queue: string; run_id: string; wake_on: string; since: number };
+  waiters: { queue: string; run_id: string; wake_on: string; since: number; seq: number };
+  /** The open calls that others may be waiting for, each with its retry policy as JSON. */
+  holders: { call_id: string; run_id: string; operation_id: string; lease_id: string; retry: string };
   texts: { call_id: string; ends_at: number; run_id: string; sealed: Buffer };
 
   /** Meters, breakers and raised budgets, as JSON. They follow from the events of many runs. */

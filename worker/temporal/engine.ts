@@ -1,7 +1,7 @@
 import type { DataConverter } from '@temporalio/common';
 import { createActivities } from '../../activities/activities.js';
 import type { Stage } from '../../activities/channels/scene.js';
-import { closeLostCalls } from '../../activities/gate/lost.js';
+import { closeLostCalls, closeLostHolders } from '../../activities/gate/lost.js';
 import type { Gate } from '../../activities/gate.js';
 import type { Log } from '../../core/log.js';
 import { ACTIVITY_PREFIX } from '../../core/protocol.js';
@@ -25,6 +25,7 @@ export interface Engine {
 
 const PROCESS_POLL_MS = 1000;
 const TERMINATION_POLL_MS = 2000;
+const LOST_CALL_POLL_MS = 2000;
 
 /** The worker's activities, and the housekeeping that goes with them. */
 export function startEngine(
@@ -37,6 +38,7 @@ export function startEngine(
   const { trail, catalog } = stage;
   const terminations = new Terminations(trail, temporal);
   cleanup.add(repeat('look for terminated workflows', TERMINATION_POLL_MS, log, () => terminations.record()));
+  cleanup.add(repeat('look for lost calls', LOST_CALL_POLL_MS, log, () => closeLostHolders(trail, lease)));
   cleanup.add(
     repeat('look for lost processes', PROCESS_POLL_MS, log, async () => {
       // After an outage or a sleep, launchers get their chance to be heard first.
