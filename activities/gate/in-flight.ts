@@ -1,4 +1,5 @@
 import type { Trail } from '../../trail/trail.js';
+import { keepSecretsOf } from './scrub.js';
 
 /** This worker's calls by run, so that the end of a run aborts them. */
 export class InFlight {
@@ -13,11 +14,13 @@ export class InFlight {
   async track<T>(runId: string, work: (abort: AbortController) => Promise<T>): Promise<T> {
     const abort = new AbortController();
     const calls = this.byRun.get(runId) ?? new Map();
+    const forgetSecrets = keepSecretsOf(runId);
     const working = work(abort);
     this.byRun.set(runId, calls.set(abort, working));
     try {
       return await working;
     } finally {
+      forgetSecrets();
       calls.delete(abort);
       if (calls.size === 0) this.byRun.delete(runId);
     }

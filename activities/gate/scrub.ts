@@ -16,6 +16,8 @@ const ESCAPED = [/[&<>]/g, /[+&<>']/g, /[=&<>']/g, /[+=&<>']/g];
 let fromEnvironment: Replacement[] = [];
 /** The secrets of credentials, also for a while after they were rotated. Each use renews one. */
 const held = new LRUCache<string, Replacement[]>({ max: 256 });
+/** Those of runs with calls out stay, however many others come meanwhile. */
+const inUse = new Map<string, { calls: number; kept: Set<Replacement[]> }>();
 let secrets: Replacement[] = [];
 let escaped: Replacement[] = [];
 
@@ -45,8 +47,24 @@ export function scrubber(): (piece: Buffer, isLast?: boolean) => Buffer {
   };
 }
 
-export function learnSecret(secret: string): void {
-  if (held.get(secret)) return;
+export function learnSecret(secret: string, runId = ''): void {
+  const known = held.get(secret);
+  const replacements = known ?? (secret.length < MIN_CHARS ? [] : replacementsOf(secret));
+  inUse.get(runId)?.kept.add(replacements);
+  if (known) return;
+  held.set(secret, replacements);
+  collect();
+}
+
+/** Keeps the secrets that are read for a run, until the function that this returns is called. */
+export function keepSecretsOf(runId: string): () => void {
+  const use = inUse.get(runId) ?? { calls: 0, kept: new Set() };
+  inUse.set(runId, use);
+  use.calls++;
+  return () => void (--use.calls === 0 && inUse.delete(runId));
+}
+
+function replacementsOf(secret: string): Replacement[] {
   // The password of `user:password`, and the lines of a private key, are secret alone.
   const parts = secret.includes('\n')
     ? (secret.match(/^[\w+/=]{40,}/gm) ?? [])
@@ -64,9 +82,7 @@ export function learnSecret(secret: string): void {
   // A stream is scrubbed as bytes.
   forms.push(...forms.map((form) => Buffer.from(form).toString('latin1')));
   // Digits can stand in JSON without quotes.
-  const replacements = [...new Set(forms)].map((form): Replacement => [form, /^\d+$/.test(form) ? '0' : SCRUBBED]);
-  held.set(secret, secret.length < MIN_CHARS ? [] : replacements);
-  collect();
+  return [...new Set(forms)].map((form): Replacement => [form, /^\d+$/.test(form) ? '0' : SCRUBBED]);
 }
 
 /** Reads the environment. A worker does so when it starts, after its config has had the chance to add to it. */
@@ -89,7 +105,8 @@ function unicodeEscape(character: string, upper: boolean): string {
 }
 
 function collect(): void {
-  secrets = [...fromEnvironment, ...[...held.values()].flat()].sort(([a], [b]) => b.length - a.length);
+  const all = new Set([...held.values(), ...[...inUse.values()].flatMap(({ kept }) => [...kept])]);
+  secrets = [...fromEnvironment, ...[...all].flat()].sort(([a], [b]) => b.length - a.length);
   escaped = secrets.map(([secret, replacement]) => [JSON.stringify(secret).slice(1, -1), replacement]);
 }
 

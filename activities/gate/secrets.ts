@@ -41,7 +41,7 @@ export async function secretOf(
           : read(source);
     const value = await (typeof found === 'string' || !signal ? found : unlessAborted(found, signal));
     if (typeof value !== 'string' || !value.trim()) throw new Error('It is empty.');
-    learnSecret(value.trim());
+    learnSecret(value.trim(), run.runId);
     return { value: value.trim(), discard: () => printed.delete(key) && wasCached };
   } catch (error) {
     printed.delete(key);

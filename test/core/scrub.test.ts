@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { learnEnvironment, learnSecret, scrubber, scrubJson } from '../../activities/gate/scrub.js';
+import { keepSecretsOf, learnEnvironment, learnSecret, scrubber, scrubJson } from '../../activities/gate/scrub.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -22,4 +22,15 @@ test('a secret is scrubbed in each form that a vendor echoes, wherever a stream 
     const scrub = scrubber();
     expect(`${scrub(echoed.subarray(0, at))}${scrub(echoed.subarray(at), true)}`).toBe(`${'[secret] '.repeat(4)}k3y`);
   }
+});
+
+test('the secret of a call that is out outlasts any number of others', () => {
+  const crowd = (name) => Array.from({ length: 300 }, (_, index) => learnSecret(`${name}-${index}`));
+  const forget = keepSecretsOf('run_1');
+  learnSecret('of-a-slow-call', 'run_1');
+  crowd('meanwhile');
+  expect(scrubJson('"of-a-slow-call"')).toBe('"[secret]"');
+  forget();
+  crowd('afterwards');
+  expect(scrubJson('"of-a-slow-call"')).toBe('"of-a-slow-call"');
 });

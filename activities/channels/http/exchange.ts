@@ -4,7 +4,7 @@ import type { RunInfo } from '../../../core/definitions/tool.js';
 import { messageOf, trustFix } from '../../../core/errors.js';
 import { type HeaderMap, placeAnswer } from '../../../core/http/status.js';
 import { limits } from '../../../core/limits.js';
-import { learnSecret, scrubber, scrubText } from '../../gate/scrub.js';
+import { scrubber, scrubText } from '../../gate/scrub.js';
 import { NoSecret, type Secret, secretOf } from '../../gate/secrets.js';
 import { transmit, Unanswered, type WireResponse } from './wire.js';
 
@@ -67,7 +67,6 @@ export async function exchange(outgoing: Outgoing, sender: Sender, relay?: Relay
   } catch (error) {
     return unanswered(error, signal);
   }
-  if (secret) learnSecret(secret.value);
   const kept = Object.entries(response.headers).filter(([name]) =>
     name === 'content-length' ? outgoing.method === 'HEAD' : !HOP_BY_HOP.test(name) && name !== 'set-cookie',
   );
