@@ -90,32 +90,41 @@ export async function erase(
   await sql.deleteFrom('texts').where('run_id', '=', runId).execute();
 }
 
-/** Erases what has outlived its period. The list of runs only finds them: each is judged by its events. */
-export async function expire({ database, journal }: Trail, settings: RetentionSettings | undefined): Promise<void> {
+/**
+ * Erases what has outlived its period, and tells how many runs it had to leave. The list of runs only finds them: each
+ * is judged by its events.
+ */
+export async function expire({ database, journal }: Trail, settings: RetentionSettings | undefined): Promise<number> {
   const restored = await readMeta(database.sql, 'restored');
-  if (restored && Date.now() < Number(restored) + AFTER_RESTORE_MS) return;
-  let hasErased = false;
+  if (restored && Date.now() < Number(restored) + AFTER_RESTORE_MS) return 0;
+  let [found, erased] = [0, 0];
   for (const [level, retention] of (['transcript', 'evidence'] as const).entries()) {
     const period = periodOf(settings, retention);
+    // In the order of its index, or PostgreSQL reads every run.
     const due = database.sql
       .selectFrom('runs')
-      .select('id')
+      .select(['id', 'ended_at'])
       .where('erased', '=', level)
-      .where('ended_at', '<', Math.max(0, Date.now() - period));
-    for (let after = ''; Number.isFinite(period); ) {
-      const ids = (await due.where('id', '>', after).orderBy('id').limit(RUNS_PER_PAGE).execute()).map(({ id }) => id);
-      const expiring = ids.map((id) =>
+      .where('ended_at', '<', Math.max(0, Date.now() - period))
+      .orderBy('ended_at')
+      .orderBy('id')
+      .limit(RUNS_PER_PAGE);
+    for (let page = Number.isFinite(period) ? await due.execute() : []; page.length > 0; ) {
+      const expiring = page.map(({ id }) =>
         journal.write(id, async ({ state, now }, transaction) => {
           if (Date.parse(state.end?.event.time ?? '') + period <= now)
             await erase(transaction, id, level === 0 ? [retention] : retentions, 'retention', RUNTIME);
-          hasErased ||= state.erased.has(retention);
+          return state.erased.has(retention);
         }),
       );
       // A damaged run must not keep the others' content.
-      await Promise.allSettled(expiring);
-      if (ids.length < RUNS_PER_PAGE) break;
-      after = ids.at(-1) as string;
+      erased += (await Promise.allSettled(expiring)).filter((one) => one.status === 'fulfilled' && one.value).length;
+      found += page.length;
+      const { id, ended_at } = page.at(-1) as (typeof page)[number];
+      const later = due.where('ended_at', '>=', ended_at);
+      page = await later.where((is) => is('ended_at', '>', ended_at).or('id', '>', id)).execute();
     }
   }
-  if (hasErased) await database.purge();
+  if (erased > 0) await database.purge();
+  return found - erased;
 }

@@ -1,6 +1,9 @@
 import { messageOf } from '../../core/errors.js';
 import type { Log } from '../../core/log.js';
 
+/** Node fires a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
 /** Does `work` again and again, `ms` apart. A streak of failures is logged once. Returns a function that ends it. */
 export function repeat(name: string, ms: number, log: Log, work: () => Promise<unknown>): () => Promise<void> {
   let stopped = false;
@@ -16,9 +19,12 @@ export function repeat(name: string, ms: number, log: Log, work: () => Promise<u
     }
     if (!stopped) timer.refresh();
   };
-  const timer = setTimeout(() => {
-    running = round();
-  }, ms);
+  const timer = setTimeout(
+    () => {
+      running = round();
+    },
+    Math.min(ms, MAX_TIMER_MS),
+  );
   return async () => {
     stopped = true;
     clearTimeout(timer);

@@ -14,6 +14,8 @@ import { repeat, repeatToTheEnd } from './repeat.js';
 const SEAL_MS = 1000;
 const KEYS_MS = 1000;
 const EXPIRY_MS = 60_000;
+const REST_MS_PER_RUN = 1000;
+const MAX_REST_MS = 3_600_000;
 const COPY_TIMEOUT_MS = 10_000;
 
 /** Seals, copies checkpoints, takes up rotated keys, and erases what has expired. Any number of processes may. */
@@ -38,7 +40,14 @@ export function keepTrust(trail: Trail, { checkpoints, retention }: TrustSetting
   });
   cleanup.add(repeat('read the key file', KEYS_MS, log, async () => trail.keyring.reload()));
   const expiryMs = Math.max(SEAL_MS, Math.min(EXPIRY_MS, periodOf(retention, 'transcript')));
-  cleanup.add(repeat('erase expired content', expiryMs, log, () => expire(trail, retention)));
+  let restUntil = 0;
+  const expireSome = async (): Promise<void> => {
+    if (performance.now() < restUntil) return;
+    // Each run that is held is read again at every look.
+    const held = await expire(trail, retention);
+    restUntil = performance.now() + Math.min(MAX_REST_MS, held * REST_MS_PER_RUN);
+  };
+  cleanup.add(repeat('erase expired content', expiryMs, log, expireSome));
 }
 
 function isUrl(target: string): boolean {
