@@ -83,7 +83,7 @@ export async function startHost(
     closing: closing.signal,
     hasLease: () => opened.lease.isHeld(),
   };
-  const asks = listener && new Asks(stage, opened.gate, await keepAttendance(trail, log, cleanup));
+  const asks = listener && new Asks(stage, opened.gate, await keepAttendance(trail, opened.lease, log, cleanup));
   if (asks) listener.serve(createApp(service, asks, options.codes ?? new SignInCodes(), RUNTIME_VERSION, log));
   cleanup.add(async () => {
     closing.abort();

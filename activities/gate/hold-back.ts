@@ -1,4 +1,4 @@
-import type { Decision, Surroundings } from '../../core/decisions/admission.js';
+import { type Decision, SHARED_RECHECK_MS, type Surroundings } from '../../core/decisions/admission.js';
 import { type Account, spentOf, TENANT } from '../../core/decisions/budget.js';
 import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
@@ -15,9 +15,6 @@ import { scrubJson, scrubText } from './scrub.js';
 import { within } from './send.js';
 
 type Of<Kind> = Extract<Decision, { kind: Kind }>;
-
-/** Queues wake their waiters. This is for the rare turn that is lost with a run. */
-const QUEUE_RECHECK_MS = 5 * 60_000;
 
 /** Appends every decision but an admission. Returns nothing if that changes the answer. */
 export async function holdBack(
@@ -101,7 +98,7 @@ async function queue(
   return {
     kind: 'wait',
     on: operationId,
-    forMs: cause === 'write_unknown' ? undefined : QUEUE_RECHECK_MS,
+    forMs: cause === 'write_unknown' ? undefined : SHARED_RECHECK_MS,
     at: run.head,
   };
 }
@@ -112,7 +109,12 @@ function deny(run: RunWriter, passage: Passage, { reason, message, approval }: O
   const content = { ...inputOf(run, passage), error: run.store(message, retentionOf(passage.action.facts)) };
   run.append(
     'call.denied',
-    { ...factsOf(passage), reason, approvalId, echo: echoOf(passage, { message }) },
+    {
+      ...factsOf(passage),
+      reason,
+      approvalId,
+      echo: reason === 'cancelled' ? undefined : echoOf(passage, { message }),
+    },
     content,
     agentOf(run.state),
   );

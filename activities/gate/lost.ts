@@ -1,6 +1,9 @@
 import { type RetryPolicy, retryPolicy } from '../../core/decisions/outcome.js';
 import { type Call, callOf, openCalls } from '../../core/state/run.js';
+import { isAwaited } from '../../trail/coordination/attendance.js';
 import type { Lease } from '../../trail/coordination/lease.js';
+import { allDamagedRuns } from '../../trail/queries/damage.js';
+import type { Tables } from '../../trail/store/tables.js';
 import type { Trail } from '../../trail/trail.js';
 import { appendResult } from './record.js';
 import { locksOf } from './sharing.js';
@@ -12,7 +15,7 @@ const RECONNECT_MS = 7000;
 
 /** Closes those open calls of a run, or of one operation, whose worker is lost. Returns how many stay open. */
 export async function closeLostCalls(
-  { journal }: Trail,
+  { journal, database }: Trail,
   lease: Lease,
   runId: string,
   only?: { operationId: string; retry: RetryPolicy },
@@ -21,7 +24,8 @@ export async function closeLostCalls(
   const open = all.filter(({ prepared }) => !only || prepared.operationId === only.operationId);
   let left = 0;
   for (const { prepared, startedAt } of open) {
-    const overdue = Date.now() > startedAt + prepared.timeoutMs + OVERDUE_MS;
+    const { now } = await database.sql.selectNoFrom(database.now.as('now')).executeTakeFirstOrThrow();
+    const overdue = now > startedAt + prepared.timeoutMs + OVERDUE_MS;
     if (!overdue && !(await lease.isLost(prepared.leaseId))) {
       left++;
       continue;
@@ -43,10 +47,20 @@ export async function closeLostHolders(trail: Trail, lease: Lease): Promise<void
   const { sql, now } = trail.database;
   const live = sql.selectFrom('leases').select('id').where('expires_at', '>', now);
   const lost = await sql.selectFrom('holders').selectAll().where('lease_id', 'not in', live).execute();
-  // A damaged run must not keep the others' calls open.
-  await Promise.allSettled(
-    lost.map(({ run_id, operation_id, retry }) =>
-      closeLostCalls(trail, lease, run_id, { operationId: operation_id, retry: JSON.parse(retry) }),
-    ),
-  );
+  const damaged = lost.length > 0 ? await allDamagedRuns(sql) : [];
+  const closing = lost
+    .filter(({ run_id }) => !damaged.includes(run_id))
+    .map((holder) => closeHolder(trail, lease, holder));
+  // One that fails must not keep the others open.
+  await Promise.allSettled(closing);
+  await Promise.all(closing);
+}
+
+async function closeHolder(trail: Trail, lease: Lease, holder: Tables['holders']): Promise<void> {
+  const { run_id: runId, operation_id: operationId } = holder;
+  const retry: RetryPolicy = JSON.parse(holder.retry);
+  const ask = await trail.journal.read(runId, ({ operations }) => operations.get(operationId)?.ask);
+  // Only a process that asks again would make the retry. Without it, the doubt goes to a person.
+  if (ask && !(await isAwaited(trail.database, runId, ask.digest))) retry.attempts = 1;
+  await closeLostCalls(trail, lease, runId, { operationId, retry });
 }

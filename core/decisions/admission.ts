@@ -70,6 +70,9 @@ export type Decision =
 /** How often a workflow looks whether a journal that lost its events has been put right. */
 export const DIVERGED_RECHECK_MS = 60_000;
 
+/** Those who wait for a shared limit are woken. This is for a deploy that changes it, and a turn that is lost with a run. */
+export const SHARED_RECHECK_MS = 5 * 60_000;
+
 /**
  * The answer to attempt number `attempt`, if the journal already holds one. Without an answer, the attempt
  * goes on to admission. The caller has dealt with an open call.
@@ -120,7 +123,7 @@ function whilePaused({ pause }: RunState, { accounts }: Surroundings, now: numbe
   // A tenant's budget comes back without anyone resuming this run: it is raised, or the day ends.
   const tenant = accounts.find(({ owner }) => owner === TENANT);
   if (!tenant || !stillShort(tenant, pause.data)) return { kind: 'resume' };
-  return { kind: 'wait', on: WAKE_ON_RESUME, forMs: untilTomorrow(now) };
+  return { kind: 'wait', on: WAKE_ON_RESUME, forMs: Math.min(SHARED_RECHECK_MS, untilTomorrow(now)) };
 }
 
 /** Limits that nothing gives back, so that they stop a run before it asks anyone anything. */

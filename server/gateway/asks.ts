@@ -13,9 +13,9 @@ import { limits } from '../../core/limits.js';
 import type { Attempt, Progress } from '../../core/protocol.js';
 import { inDoubt, isResolved, type Operation, type RunState } from '../../core/state/run.js';
 import { changes } from '../../service/runs/changes.js';
+import type { Attendance, Attendee } from '../../trail/coordination/attendance.js';
 import { asUuid } from '../../trail/ids.js';
 import { hmac } from '../../trail/keys/crypto.js';
-import type { Attendance, Attendee } from './attendance.js';
 
 export interface Asking extends ToolCall {
   /** Default: the agent's tool of that name. */
@@ -111,7 +111,7 @@ export class Asks {
     const request = await this.attendance.place(attendee, run.state.id, { digest, key, repeatable, requestId });
     if (!request) return undefined;
 
-    let refusal: Refusal | undefined;
+    let isWithdrawn = false;
     const intent: Intent = {
       key: digest,
       async prepare(known, step) {
@@ -121,15 +121,26 @@ export class Asks {
         if (asking.key)
           action.idempotencyKey = asUuid(tenantDigest('process key', `${action.externalPrincipal}\n${asking.key}`));
         // A prompt goes on without the secret. Any other request would become a different one.
-        const why = refusal ?? (text !== asking.text && action.facts.kind !== 'model' ? HOLDS_SECRET : undefined);
+        const holdsSecret = text !== asking.text && action.facts.kind !== 'model';
+        const why = isWithdrawn ? CANCELLED : holdsSecret && HOLDS_SECRET;
         return why ? refuse(action, why.reason, why.message) : action;
       },
     };
     const { operationId } = identify(run, request, intent);
     await this.drive(request, intent, operationId, asking, attendee, () => {
-      refusal = CANCELLED;
+      isWithdrawn = true;
     });
-    return this.deliver(request.runId, operationId, key, asking.left);
+    const operation = await trail.journal.read(request.runId, ({ operations }) => {
+      const found = operations.get(operationId);
+      return found && { ...found };
+    });
+    if (!operation || asking.left.aborted) return operation;
+    // It had joined a request that was just being withdrawn.
+    if (!isWithdrawn && operation.status === 'denied' && operation.denial === 'cancelled')
+      return this.attend(scene, asking, attendee);
+    if (operation.effect !== 'read' && isResolved(operation))
+      await this.deliver(request.runId, operationId, key, attendee);
+    return operation;
   }
 
   private async drive(
@@ -192,23 +203,11 @@ export class Asks {
   }
 
   /** Journals that the process has heard of a write's end. From then on, the same request is a new operation. */
-  private async deliver(
-    runId: string,
-    operationId: string,
-    key: string | undefined,
-    left: AbortSignal,
-  ): Promise<Operation | undefined> {
-    const { journal } = this.stage.trail;
-    const operation = await journal.read(
-      runId,
-      (run) => run.operations.has(operationId) && { ...(run.operations.get(operationId) as Operation) },
-    );
-    if (!operation || operation.effect === 'read' || !isResolved(operation) || left.aborted)
-      return operation || undefined;
-    await journal.write(runId, (run) => {
-      if (!run.state.end) run.append('operation.delivered', { operationId, key }, {});
+  private deliver(runId: string, operationId: string, key: string | undefined, attendee: Attendee): Promise<void> {
+    return this.stage.trail.journal.write(runId, async (run, transaction) => {
+      const isHeard = await this.attendance.leaveIn(transaction, attendee);
+      if (isHeard && !run.state.end) run.append('operation.delivered', { operationId, key }, {});
     });
-    return operation;
   }
 }
 

@@ -44,6 +44,7 @@ export async function archiveHistory(
 export class Terminations {
   private since = 0;
   private seen = new Set<string>();
+  private lag = { ms: 0, measuredAt: Number.NEGATIVE_INFINITY };
 
   constructor(
     private readonly trail: Trail,
@@ -53,7 +54,7 @@ export class Terminations {
   async record(): Promise<void> {
     const { client, taskQueue } = this.temporal;
     const closed = `ExecutionStatus IN ("Terminated", "TimedOut") AND CloseTime > "${new Date(this.since).toISOString()}"`;
-    const since = Date.now() - LOOK_BACK_MS;
+    const since = Date.now() - (await this.lagMs()) - LOOK_BACK_MS;
     const seen = new Set<string>();
     for await (const info of client.workflow.list({
       query: `TaskQueue = ${JSON.stringify(taskQueue)} AND ${closed}`,
@@ -62,6 +63,17 @@ export class Terminations {
       seen.add(info.runId);
     }
     Object.assign(this, { since, seen });
+  }
+
+  /** How far Temporal's clock is behind ours, at most. It notes the time of each poll. Without those, the last figure stands. */
+  private async lagMs(): Promise<number> {
+    if (performance.now() - this.lag.measuredAt < LOOK_BACK_MS) return this.lag.ms;
+    const { client, taskQueue } = this.temporal;
+    const request = { namespace: client.options.namespace, taskQueue: { name: taskQueue } };
+    const { pollers } = await client.workflowService.describeTaskQueue(request).catch(() => ({ pollers: [] }));
+    const polledAt = Math.max(0, ...pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds ?? 0) * 1000));
+    if (polledAt > 0) this.lag = { ms: Math.max(0, Date.now() - polledAt), measuredAt: performance.now() };
+    return this.lag.ms;
   }
 
   private async recordOne({ workflowId, runId: execution }: WorkflowExecutionInfo): Promise<void> {

@@ -4,34 +4,10 @@ import { asProcess } from '../support/api.js';
 import { startCluster } from '../support/cluster.js';
 import { adder } from '../support/crash-agents.js';
 import { call, setter, tool } from '../support/evidence.js';
+import { attendanceOf, mcpOf } from '../support/mcp-client.js';
 import { agent, latch, onBothStores, test } from '../support/runtime.js';
 
 const coder = (...tools) => defineAgent({ name: 'coder', external: true, tools });
-const attendanceOf = ({ trail }) => trail.database.sql.selectFrom('attendance').select('step').execute();
-
-/** A client of 2025, which cancels with a message of its own. */
-function mcpOf({ tokens }) {
-  const headers = {
-    authorization: `Bearer ${tokens.LEDGERUN_TOKEN}`,
-    accept: 'application/json, text/event-stream',
-    'content-type': 'application/json',
-    'mcp-protocol-version': '2025-06-18',
-  };
-  const send = async (url, message, signal) =>
-    (
-      await fetch(`${url}/mcp`, {
-        method: 'POST',
-        headers,
-        body: JSON.stringify({ jsonrpc: '2.0', ...message }),
-        signal,
-      })
-    ).text();
-  return {
-    call: (url, id, name, args, signal) =>
-      send(url, { id, method: 'tools/call', params: { name, arguments: args } }, signal),
-    cancel: (url, requestId) => send(url, { method: 'notifications/cancelled', params: { requestId } }),
-  };
-}
 
 onBothStores('two servers', (database) => {
   test.concurrent('tell a second request from a second try of the first', async ({ defer, folder, expect }) => {
@@ -48,7 +24,7 @@ onBothStores('two servers', (database) => {
     impatient.abort();
     answers.push(abandoned, mcp.call(other.url, 4, 'add', { amount: 2 }));
     // One that joins takes no step.
-    await expect.poll(() => attendanceOf(cluster)).toContainEqual({ step: 0 });
+    await expect.poll(() => attendanceOf(cluster)).toContainEqual({ occurrence: 1, step: 0 });
     done.open();
 
     await Promise.all(answers);
@@ -72,6 +48,78 @@ onBothStores('two servers', (database) => {
     expect([await answer, paid]).toEqual([expect.stringContaining('The call was not made'), []]);
   });
 
+  test.concurrent('drop a request that is cancelled while it waits for its place', async ({
+    defer,
+    folder,
+    expect,
+  }) => {
+    const pay = tool('pay', () => 'Paid.', { effect: 'irreversible', approval: 'call' });
+    const cluster = await startCluster({ defer, folder }, [coder(pay)], await database());
+    const [other, launched] = [await cluster.addServer(), await asProcess(cluster, defer)];
+    const mcp = mcpOf(launched);
+    const first = mcp.call(cluster.url, 1, 'pay', {});
+    await expect.poll(() => cluster.pending(launched.id)).toHaveLength(1);
+    // As of a server that has just died.
+    const { sql } = cluster.trail.database;
+    const row = await sql.selectFrom('attendance').selectAll().executeTakeFirst();
+    await sql
+      .insertInto('attendance')
+      .values({ ...row, id: 'dead', request_id: null })
+      .execute();
+    const second = mcp.call(other.url, 2, 'pay', {});
+    await expect.poll(() => attendanceOf(cluster)).toContainEqual({ occurrence: 0, step: 0 });
+    await Promise.all([mcp.cancel(cluster.url, 2), mcp.cancel(other.url, 1)]);
+    expect([await first, await second]).toEqual(Array(2).fill(expect.stringContaining('The call was not made')));
+  });
+
+  test.concurrent('repeat no write whose answer was cancelled at the other', async ({ defer, folder, expect }) => {
+    const [effects, done] = [[], latch()];
+    const cluster = await startCluster(
+      { defer, folder },
+      [adder(() => effects.push(1) && done.opened)],
+      await database(),
+    );
+    const [other, launched] = [await cluster.addServer(), await asProcess(cluster, defer)];
+    const mcp = mcpOf(launched);
+    const first = mcp.call(cluster.url, 1, 'add', { amount: 1 });
+    await expect.poll(() => effects).toHaveLength(1);
+    await mcp.cancel(other.url, 1);
+    await expect.poll(() => attendanceOf(cluster)).toEqual([]);
+    done.open();
+    await first;
+    await mcp.call(cluster.url, 2, 'add', { amount: 1 });
+    expect(effects).toHaveLength(1);
+  });
+
+  test.concurrent('serve a second try in a queue, however often the first is cancelled', async ({
+    defer,
+    folder,
+    expect,
+  }) => {
+    const held = latch();
+    const cluster = await startCluster(
+      { defer, folder },
+      [adder(({ amount }) => held.opened.then(() => `Added ${amount}.`))],
+      await database(),
+    );
+    const [other, launched] = [await cluster.addServer(), await asProcess(cluster, defer)];
+    defer(held.open);
+    const mcp = mcpOf(launched);
+    const statuses = () => expect.poll(async () => (await cluster.tools(launched.id)).map(({ status }) => status));
+    const answers = [mcp.call(cluster.url, 0, 'add', { amount: 0 })];
+    await statuses().toEqual(['calling']);
+    answers.push(mcp.call(cluster.url, 1, 'add', { amount: 1 }));
+    for (let id = 1; id <= 6; id++) {
+      await statuses().toEqual(['calling', ...Array(id - 1).fill('denied'), 'waiting']);
+      await mcp.cancel(other.url, id);
+      await expect.poll(() => attendanceOf(cluster)).toHaveLength(1);
+      answers.push(mcp.call(other.url, id + 1, 'add', { amount: 1 }));
+    }
+    await statuses().toEqual(['calling', ...Array(6).fill('denied'), 'waiting']);
+    held.open();
+    expect((await Promise.all(answers)).at(-1)).toContain('Added 1.');
+  });
+
   test.concurrent("put a killed one's call in doubt, and free its target", async ({ defer, folder, expect }) => {
     const effects = [];
     const cluster = await startCluster(
@@ -79,7 +127,10 @@ onBothStores('two servers', (database) => {
       [adder(({ amount }) => effects.push(amount))],
       await database(),
     );
-    const [victim] = await Promise.all([cluster.addProcess('victim-server.js'), cluster.addWorker()]);
+    const [victim] = await Promise.all([
+      cluster.addProcess('victim-server.js', { idempotent: true }),
+      cluster.addWorker(),
+    ]);
     const launched = await asProcess(cluster, defer);
     const mcp = mcpOf(launched);
     await expect(mcp.call(await victim.ready(), 1, 'add', { amount: 1 })).rejects.toThrow();

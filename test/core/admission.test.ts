@@ -29,10 +29,11 @@ test.for([
   expect(decideWith({ accounts: [account('run_1', {}, {}), account('run_0', budget, meter)] }).kind).toBe(kind);
 });
 
-test("a run that its tenant's budget paused waits until midnight, and then goes on by itself", () => {
+test("a run that its tenant's budget paused looks again by itself, and goes on once there is room", () => {
   const pause = { type: 'budget.reached', data: { owner: 'tenant', limit: 'usd', needed: 10 } };
   const on = (meter) => decideWith({ accounts: [account('tenant', { nanoUsd: 100 }, meter)] }, { pause });
-  expect(on({ nanoUsd: 95 })).toMatchObject({ kind: 'wait', forMs: 3_600_000 });
+  expect(on({ nanoUsd: 95 })).toMatchObject({ kind: 'wait', forMs: 300_000 });
+  expect(decideWith({}, { pause })).toEqual({ kind: 'resume' });
   expect(on({})).toEqual({ kind: 'resume' });
 });
 

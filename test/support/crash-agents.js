@@ -39,12 +39,12 @@ export function crashAgent(kind, url, reached = () => {}) {
 }
 
 /** For a launched process. All its calls have one target. */
-export function adder(run) {
+export function adder(run, more) {
   const mutation = { target: () => 'sum', observe: () => null };
   const fields = { name: 'add', description: '', input: z.object({ amount: z.number() }), approval: 'none' };
   return defineAgent({
     name: 'coder',
     external: true,
-    tools: [defineTool({ ...fields, repeatable: true, mutation, run })],
+    tools: [defineTool({ ...fields, repeatable: true, mutation, run, ...more })],
   });
 }

@@ -48,16 +48,21 @@ export class Lease {
     return this.heldSince <= mark && performance.now() < this.deadline.monotonic && Date.now() < this.deadline.wall;
   }
 
+  /** Whether the living have had their time to reach the store since it was last away. */
+  hasOutlastedGrace(at = performance.now()): boolean {
+    return this.isHeld(at - GRACE_MS);
+  }
+
   /** Whether another worker's lease has run out. */
   async isLost(id: string): Promise<boolean> {
-    const mark = performance.now() - GRACE_MS;
+    const askedAt = performance.now();
     const live = await this.database.sql
       .selectFrom('leases')
       .select('id')
       .where('id', '=', id)
       .where('expires_at', '>', this.database.now)
       .executeTakeFirst();
-    return !live && this.isHeld(mark);
+    return !live && this.hasOutlastedGrace(askedAt);
   }
 
   /** Also clears away the leases of workers that died. */

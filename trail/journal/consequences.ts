@@ -1,6 +1,7 @@
 import type { JournalEvent } from '../../core/schemas/events.js';
 import { isHolder, shared, sharedCharges } from '../../core/state/charges.js';
 import { type Call, callOf, isResolved, type Operation, type RunState, rootOf, waitsOf } from '../../core/state/run.js';
+import { pausedByTenant } from '../acts/accounts.js';
 import { unblock } from '../acts/gaps.js';
 import { revoke } from '../acts/revoke.js';
 import { RUNTIME, type RunWriter } from './run-writer.js';
@@ -33,6 +34,8 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   if (operation && endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operation.operationId));
   const mayBlock = state.start.data.critical || (state.children.size > 0 && event.type !== 'child.finished');
   if (mayBlock && CLOSES_GAPS.has(event.type)) await unblock(transaction, transaction.run(rootOf(state)));
+  if (event.type === 'run.resumed' || (event === state.end?.event && state.pause))
+    await transaction.shared.forget(pausedByTenant(event.tenant), state.id);
   if (event === state.end?.event) await afterEnd(transaction, run, event);
   const [parent] = state.start.data.ancestors;
   if (parent) tellParent(transaction.run(parent), state, event);

@@ -71,7 +71,7 @@ export class SharedState {
     return this.wake('queue = ? and run_id = ? and wake_on = ?', [queue, runId, on]);
   }
 
-  /** For a run that has ended. */
+  /** For a run that has ended, or needs no waking. */
   async forget(queue: string, runId: string): Promise<void> {
     this.changes++;
     await this.connection.execute('delete from waiters where queue = ? and run_id = ?', [queue, runId]);
