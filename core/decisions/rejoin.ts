@@ -27,6 +27,16 @@ function mayJoin(run: RunState, operation: Operation, { attended, repeatable }: 
   // Some clients give up without hanging up.
   const needsPerson = approval?.status === 'pending' || queued?.cause === 'write_unknown';
   if (attended.includes(ask?.occurrence ?? 0)) return needsPerson && !repeatable;
-  // Writing A, B, A must leave A.
-  return !(status === 'succeeded' && effect === 'reversible' && !settlement && run.lastWrite !== operation);
+  return !(status === 'succeeded' && effect === 'reversible' && !settlement && mayBeOverwritten(run, operation));
+}
+
+/** Writing A, B, A must leave A. Writes that were out together, and have no target in common, are just asked for again. */
+function mayBeOverwritten(run: RunState, { calls, closedAt = 0 }: Operation): boolean {
+  const own = calls.at(-1);
+  return [...run.operations.values()].some(({ effect, calls: theirs }) => {
+    const other = theirs.at(-1);
+    if (!own || !other || effect === 'read' || other.seq <= own.seq) return false;
+    const [target, otherTarget] = [own.prepared.mutates, other.prepared.mutates];
+    return target && otherTarget ? target === otherTarget : other.startedAt >= closedAt;
+  });
 }

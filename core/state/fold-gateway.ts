@@ -39,6 +39,5 @@ function applyToAsks(run: RunState, event: JournalEvent, operationId = ''): void
   const isDelivery = event.type === 'operation.delivered';
   const key = isDelivery ? event.data.key : operation.ask.key;
   if (key && !isRead) asks.byKey.set(key, operation);
-  if (event.type === 'call.prepared' && !isRead) run.lastWrite = operation;
   if ((isDelivery || isRead || operation.denial === 'cancelled') && isResolved(operation)) asks.open.delete(operation);
 }
