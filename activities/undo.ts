@@ -5,7 +5,7 @@ import type { AnyTool, Mutation } from '../core/definitions/tool.js';
 import { ToolError } from '../core/errors.js';
 import type { ContentRef, OperationRef } from '../core/schemas/fields.js';
 import type { UndoOutput } from '../core/schemas/report.js';
-import type { Operation } from '../core/state/run.js';
+import { inDoubt, type Operation } from '../core/state/run.js';
 import { problemOf } from './channels/model/transcript.js';
 import type { Scene } from './channels/scene.js';
 import { refuse, toolIntent } from './channels/tool.js';
@@ -96,7 +96,10 @@ async function undoTool(
     intended: () => before,
     async observe(_, look) {
       const state = (await tool.mutation?.observe(args, { ...look, ...info })) ?? null;
-      if (!hasBegun && stateDigest(digest, stateOf(state)) !== last?.data.after)
+      // An earlier attempt at this step may have taken effect.
+      const mayBeUndone = [...scene.state.unresolved].some((step) => inDoubt(step));
+      const expected = mayBeUndone ? [last?.data.after, first?.data.before] : [last?.data.after];
+      if (!hasBegun && !expected.includes(stateDigest(digest, stateOf(state))))
         throw new ToolError('Its target has changed since.');
       return state;
     },

@@ -79,6 +79,12 @@ function seenOf(digest: TenantDigest, target: string, state: State | undefined):
   return digest('seen', `${target}\n${stateDigest(digest, state)}`).slice(0, 32);
 }
 
+/** Whether the target is as an earlier attempt left it, or as the write means to leave it. */
+function isOwnDoing(digest: TenantDigest, { records = [] }: Operation, { before, intended }: States): boolean {
+  const left = records.flatMap(({ type, data }) => (type === 'mutation.recorded' ? [data.after, data.intended] : []));
+  return [stateDigest(digest, intended), ...left].includes(stateDigest(digest, before));
+}
+
 async function observed(
   subject: Subject,
   target: string | undefined,
@@ -88,9 +94,10 @@ async function observed(
 ): Promise<CallResult> {
   const { tool, args, known, digest, look } = subject;
   const request = known?.approval?.request;
-  // An earlier attempt that was perhaps executed may itself be what changed the target.
+  // An earlier attempt that was perhaps executed may itself be what changed the target. A preview cannot tell.
+  const doubted = known && inDoubt(known) ? known : undefined;
   const approved =
-    request?.type === 'approval.requested' && request.data.scope === 'call' && !inDoubt(known as Operation)
+    request?.type === 'approval.requested' && request.data.scope === 'call' && (target || !doubted)
       ? request.data.seen
       : undefined;
   if (!target && !approved) return call(context, notebook);
@@ -101,7 +108,8 @@ async function observed(
     const seen = target
       ? seenOf(digest, target, states?.before)
       : tool.preview && (await preview(subject, target, context)).seen;
-    if (approved && seen !== approved) return { ...CHANGED };
+    if (approved && seen !== approved && !(doubted && isOwnDoing(digest, doubted, states as States)))
+      return { ...CHANGED };
     context.signal.throwIfAborted();
   } catch (error) {
     const result = failure(

@@ -68,6 +68,7 @@ export async function survey(
   const { write, versions, externalPrincipal } = (operation.calls[0] as Call).prepared;
   const isSame =
     !transaction.run(ref.runId).state.erased.has('evidence') &&
+    !operation.undone &&
     write?.args === action.argsDigest &&
     versions.tool === action.versions.tool &&
     externalPrincipal === action.externalPrincipal;

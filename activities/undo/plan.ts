@@ -74,10 +74,22 @@ export async function subjectOf(
       return no(
         'The state before it is not kept: it was not observed, was too large, held a secret, or is more than JSON.',
       );
+    const attempts = operation.calls.flatMap(
+      ({ prepared }) => mutations.findLast(({ data }) => data.callId === prepared.callId) ?? [],
+    );
+    if (!isUnbroken(attempts.slice(attempts.indexOf(first)))) return no('Its target changed between two attempts.');
     return last?.data.after ? { ...subject, first, last } : no('The state after it was not observed.');
   } catch (error) {
     return no(messageOf(error));
   }
+}
+
+/** Whether each attempt found what the one before it left or meant to leave. Else the state before the first lacks a change. */
+function isUnbroken(attempts: Mutated[]): boolean {
+  return attempts.slice(1).every(({ data: { before } }, index) => {
+    const { data } = attempts[index] as Mutated;
+    return [data.before, data.intended, data.after].includes(before);
+  });
 }
 
 /** Looks at each target once, and works out the rest: undoing a write leaves what the one before it left. */

@@ -1,6 +1,6 @@
 import type { DataOf } from '../schemas/events.js';
 import type { OperationRef } from '../schemas/fields.js';
-import type { Approval, Operation, RunState } from '../state/run.js';
+import { type Approval, metChangedTarget, type Operation, type RunState } from '../state/run.js';
 import type { Decision, Proposal } from './admission.js';
 import { type Requirement, sameTerms } from './policy.js';
 import { mayApprove } from './roles.js';
@@ -32,11 +32,13 @@ export function findCover(
   duplicate: OperationRef | undefined,
   now: number,
 ): Covering {
-  const hasMoved = operation?.calls.at(-1)?.finished?.error?.category === 'target_changed';
+  const outdated = operation?.calls.filter(metChangedTarget) ?? [];
+  const hasMoved = outdated.length > 0 && outdated.at(-1) === operation?.calls.at(-1);
   const requirement = duplicate || hasMoved ? (proposal.ifDuplicate ?? proposal.requirement) : proposal.requirement;
   const own = operation?.approval;
-  const moved = hasMoved ? run.approvals.get(operation?.calls.at(-1)?.prepared.approvalId ?? '') : undefined;
-  const fits = (approval: Approval): boolean => approval !== moved && covers(run, approval, proposal, requirement, now);
+  const moved = outdated.map(({ prepared }) => run.approvals.get(prepared.approvalId ?? ''));
+  const fits = (approval: Approval): boolean =>
+    !moved.includes(approval) && covers(run, approval, proposal, requirement, now);
   // Only someone who was shown the earlier write can allow a second.
   const told =
     own?.request.type === 'approval.requested' && own.request.data.earlier?.operationId === duplicate?.operationId;
@@ -48,7 +50,7 @@ export function findCover(
   if (granted) return { kind: 'admit', approval: granted };
   const pending = others.find(({ status }) => status === 'pending');
   if (pending) return { kind: 'join', approval: pending };
-  const why = own && own === moved ? 'target' : own && fits(own) ? 'duplicate' : 'changed';
+  const why = own && moved.includes(own) ? 'target' : own && fits(own) ? 'duplicate' : 'changed';
   const replaces: DataOf<'approval.requested'>['replaces'] = own && { approvalId: own.request.data.approvalId, why };
   return { kind: 'ask', requirement, replaces };
 }

@@ -2,7 +2,7 @@ import type { RetrySettings } from '../definitions/tool.js';
 import { toMs } from '../duration.js';
 import { limits } from '../limits.js';
 import type { DataOf } from '../schemas/events.js';
-import { type Call, inDoubt, isResolved, type Operation, type RunState } from '../state/run.js';
+import { type Call, inDoubt, isResolved, metChangedTarget, type Operation, type RunState } from '../state/run.js';
 import type { Placement } from './classify.js';
 
 export interface RetryPolicy {
@@ -47,7 +47,9 @@ export function judge(
   const keyInProgress = doubt && end.status === 409;
   const worthRepeating = (end.ending !== 'rejected' || keyInProgress) && !end.final;
   const safeToRepeat = !doubt || call.prepared.idempotent;
-  const attempts = end.outage ? 0 : operation.calls.filter(({ finished }) => !finished?.outage).length;
+  // After a changed target, the next call takes a person's new yes, which bounds those.
+  const isFree = end.outage || end.category === 'target_changed';
+  const attempts = isFree ? 0 : operation.calls.filter((one) => !one.finished?.outage && !metChangedTarget(one)).length;
   const retryAfterMs = end.retryAfterMs ?? 0;
   if (worthRepeating && safeToRepeat && !run.end && attempts < policy.attempts && retryAfterMs <= limits.retryAfterMs) {
     const backoffMs = Math.min(policy.maxDelayMs, policy.delayMs * 2 ** Math.max(0, attempts - 1)) * (1 - jitter / 4);

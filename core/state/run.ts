@@ -138,8 +138,6 @@ export interface RunState {
   /** By the request's digest. */
   asks: Map<string, Asks>;
   lastAskStep?: number;
-  /** The write whose call left last. */
-  lastWrite?: Operation;
   /** By MCP server: digests of the tools that it had when the run first asked. */
   listed: Map<string, Set<string>>;
   evidence: {
@@ -244,6 +242,11 @@ export function inDoubt(operation: Operation, except?: Call): boolean {
     operation.effect !== 'read' &&
     operation.calls.some((call) => call !== except && (call.late ?? call.finished)?.ending === 'perhaps-executed')
   );
+}
+
+/** It was not made, since its target was no longer as the approver saw it. */
+export function metChangedTarget({ finished }: Call): boolean {
+  return finished?.error?.category === 'target_changed';
 }
 
 export function headOf(run: RunState): Position {

@@ -1,0 +1,113 @@
+// A target that others change while a write waits, is retried or is undone.
+import { defineAgent } from 'ledgerun';
+import { asProcess } from '../support/api.js';
+import { call, setter } from '../support/evidence.js';
+import { attendanceOf, mcpOf } from '../support/mcp-client.js';
+import { agent, latch, test } from '../support/runtime.js';
+
+const script = [call('set', { key: 'file', value: 'new' }), 'Done.'];
+const retried = { idempotent: true, retry: { delay: 1 } };
+
+async function undo({ client, pending, approve }, id) {
+  const undoing = await client.runs.wait((await client.runs.undo(id)).id);
+  await approve((await pending(undoing.id))[0]);
+  return client.runs.wait(undoing.id, { until: ({ waitingFor }) => waitingFor.includes('settlement') });
+}
+
+/** The first attempt fails in doubt, with or without its effect. The second finds `meanwhile`, if there is one. */
+function flaky(store, { hasEffect, meanwhile, ...fields }) {
+  let [attempts, looks] = [0, 0];
+  const observe = () => {
+    if (attempts === 1 && ++looks === 2 && meanwhile) store.set('file', meanwhile);
+    return store.get('file');
+  };
+  const run = ({ value }) => {
+    if (++attempts === 1 ? hasEffect : !hasEffect) store.set('file', value);
+    if (attempts === 1) throw new Error('Reset.');
+  };
+  return setter(store, { ...retried, run, mutation: { target: () => 'file', observe }, ...fields });
+}
+
+test.concurrent('each change of the target is asked about, and spends no attempt', async ({ start, expect }) => {
+  const store = new Map();
+  const runtime = await start(agent(setter(store, { approval: 'call', retry: { delay: 1, attempts: 2 } }), script));
+  const { id } = await runtime.run('agent', 'Go.');
+  for (const other of ['one', 'two', 'three']) {
+    const [request] = await runtime.pending(id);
+    store.set('file', other);
+    await runtime.approve(request);
+    await expect.poll(() => runtime.pending(id)).toMatchObject([{ preview: expect.stringContaining(`-${other}`) }]);
+  }
+  await runtime.approve((await runtime.pending(id))[0]);
+  expect([(await runtime.ended(id)).status, store.get('file')]).toEqual(['completed', 'new']);
+});
+
+test.concurrent.for([
+  ['its own effect', { hasEffect: true }, 'new', 0],
+  ["another's change", { hasEffect: false, meanwhile: 'theirs' }, 'theirs', 1],
+])('an approved retry that finds %s', async ([, how, state, requests], { start, expect }) => {
+  const store = new Map([['file', 'old']]);
+  const runtime = await start(agent(flaky(store, { ...how, approval: 'call' }), script));
+  const { id } = await runtime.run('agent', 'Go.');
+  await runtime.approve((await runtime.pending(id))[0]);
+  await runtime.client.runs.wait(id);
+  expect([store.get('file'), (await runtime.pending(id)).length]).toEqual([state, requests]);
+});
+
+test.concurrent.for([
+  ['nothing', undefined, 'old'],
+  ["another's change", 'new and theirs', 'new and theirs'],
+])('an undo of a write with %s between its attempts', async ([, meanwhile, state], { start, expect }) => {
+  const store = new Map([['file', 'old']]);
+  const runtime = await start(agent(flaky(store, { hasEffect: true, meanwhile }), script));
+  const { output } = await undo(runtime, (await runtime.run('agent', 'Go.')).id);
+  const left = meanwhile ? [{ why: 'Its target changed between two attempts.' }] : [];
+  expect([store.get('file'), output.left]).toMatchObject([state, left]);
+});
+
+test.concurrent('an undo is retried after it has taken effect', async ({ start, expect }) => {
+  const store = new Map([['file', 'old']]);
+  let attempts = 0;
+  const restore = (_, { before }) => {
+    store.set('file', before);
+    if (++attempts === 1) throw new Error('Reset.');
+  };
+  const runtime = await start(agent(setter(store, { ...retried, undo: restore }), script));
+  const { status } = await undo(runtime, (await runtime.run('agent', 'Go.')).id);
+  expect([status, attempts, store.get('file')]).toEqual(['completed', 2, 'old']);
+});
+
+test.concurrent('a keyed write that was undone does not count as done', async ({ start, expect }) => {
+  const store = new Map();
+  const runtime = await start(agent(setter(store, { key: ({ key }) => key }), script));
+  await undo(runtime, (await runtime.run('agent', 'Go.', { work: 'CR-1' })).id);
+  const { id } = await runtime.run('agent', 'Go.', { work: 'CR-1' });
+  await runtime.approve((await runtime.pending(id))[0]);
+  await runtime.ended(id);
+  expect(store.get('file')).toBe('new');
+});
+
+test.concurrent.for([
+  ['on two targets', {}, 'other', 'a b'],
+  ['without a mutation', { mutation: undefined }, 'other', 'a b'],
+  ['on one target', {}, 'file', 'a b a'],
+])(
+  'a process asks again for the first of two unheard writes %s',
+  async ([, fields, key, sent], { start, defer, expect }) => {
+    const [effects, done, impatient] = [[], latch(), new AbortController()];
+    const set = setter(new Map(), { run: ({ value }) => effects.push(value) && done.opened, ...fields });
+    const runtime = await start(defineAgent({ name: 'coder', external: true, tools: [set] }));
+    const launched = await asProcess(runtime, defer);
+    const ask = (id, args, signal?) => mcpOf(launched).call(runtime.url, id, 'set', args, signal);
+    void ask(1, { key: 'file', value: 'a' }, impatient.signal).catch(() => {});
+    await expect.poll(() => effects).toEqual(['a']);
+    const second = ask(2, { key, value: 'b' });
+    await expect.poll(() => runtime.tools(launched.id)).toHaveLength(2);
+    impatient.abort();
+    await expect.poll(() => attendanceOf(runtime)).toHaveLength(1);
+    done.open();
+    await second;
+    await ask(3, { key: 'file', value: 'a' });
+    expect(effects.join(' ')).toBe(sent);
+  },
+);
