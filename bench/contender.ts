@@ -42,16 +42,21 @@ export function findNode(): string {
   return join(prefix, 'bin/node');
 }
 
-/** Each contender is a process of its own, which lies idle while the other is measured. */
-export async function startContender<Result>(node: string, script: string, args: string[]): Promise<Contender<Result>> {
+/** Each contender is a process of its own, which lies idle while the other is measured. `under` is a command to run it in. */
+export async function startContender<Result>(
+  node: string,
+  script: string,
+  args: string[],
+  under: string[] = [],
+): Promise<Contender<Result>> {
   const profile = process.env.BENCH_PROFILE ? ['--cpu-prof'] : [];
   const loader = script.endsWith('.ts')
     ? [here('../node_modules/.bin/jiti')]
     : node === process.execPath
       ? []
       : ['--experimental-strip-types'];
-  const execArgv = ['--no-warnings', ...profile, ...loader];
-  const child = fork(here(script), args, { execPath: node, execArgv, stdio: ['ignore', 2, 2, 'ipc'] });
+  const [execPath, ...execArgv] = [...under, node, '--no-warnings', ...profile, ...loader];
+  const child = fork(here(script), args, { execPath, execArgv, stdio: ['ignore', 2, 2, 'ipc'] });
   const died = once(child, 'exit').then(() => Promise.reject(new Error(`${script} has exited.`)));
   died.catch(() => {});
   const reply = async (): Promise<Result> => (await Promise.race([once(child, 'message'), died]))[0];

@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import getPort from 'get-port';
+import which from 'which';
 import type { Steps } from './bare-gate.js';
 import { findNode, here, installPeers, startContender } from './contender.js';
 import { verdict } from './measure.js';
@@ -15,6 +16,8 @@ const SIZE = { runs: 32, steps: 20, resultBytes: 500 };
 
 type Made = { made: number; seconds: number };
 
+// Restate's server asks GitHub for a newer release, and has no setting against that.
+const offline = [which.sync('bwrap'), '--dev-bind', '/', '/', '--unshare-net', '--die-with-parent'];
 installPeers();
 const { createDatabase, startPostgres } = await import(here('../test/support/postgres.ts'));
 const postgres = await startPostgres();
@@ -22,7 +25,7 @@ const folder = mkdtempSync(join(tmpdir(), 'ledgerun-bench-'));
 const start = (script: string, ...args: string[]) => startContender<Made>(process.execPath, script, args);
 const dbos = await start('peer/dbos.js', await createDatabase(postgres.url));
 const ports = await Promise.all([1, 2, 3].map(async () => String(await getPort({ host: '127.0.0.1' }))));
-const restate = await startContender<Made>(findNode(), 'peer/restate.js', [join(folder, 'restate'), ...ports]);
+const restate = await startContender<Made>(findNode(), 'peer/restate.js', [join(folder, 'restate'), ...ports], offline);
 const onTemporal = await start('bare-temporal.ts', join(folder, 'temporal'));
 const onSqlite = await start('bare-gate.ts', folder);
 const onPostgres = await start('bare-gate.ts', folder, await createDatabase(postgres.url));
