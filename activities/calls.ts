@@ -91,7 +91,8 @@ export class Calls {
       await (write ? stepIntent(scene, write) : planIntent(scene)),
       signal,
       async (operation, state) => {
-        if (write && operation.status === 'succeeded') await markUndone(scene, write, operation.operationId);
+        if (write && operation.status === 'succeeded')
+          await markUndone(scene.trail, { runId: state.id, operationId: operation.operationId });
         return { isLast: index >= (await readySteps({ ...scene, state })).length };
       },
     );

@@ -6,6 +6,7 @@ import { ToolError } from '../core/errors.js';
 import type { ContentRef, OperationRef } from '../core/schemas/fields.js';
 import type { UndoOutput } from '../core/schemas/report.js';
 import { inDoubt, type Operation } from '../core/state/run.js';
+import type { Trail } from '../trail/trail.js';
 import { problemOf } from './channels/model/transcript.js';
 import type { Scene } from './channels/scene.js';
 import { refuse, toolIntent } from './channels/tool.js';
@@ -54,11 +55,16 @@ export async function stepIntent(undoing: Scene, { runId, operationId }: Operati
   return { key, prepare: async (known, step) => refuse(await prepare(known, step), 'definition', subject.why) };
 }
 
-/** Tells the run that made a write. Its claims and tasks go by that. */
-export function markUndone({ trail, state }: Scene, { runId, operationId }: OperationRef, by: string): Promise<void> {
-  return trail.journal.write(runId, (run) => {
-    if (run.state.operations.get(operationId)?.undone) return;
-    run.append('operation.undone', { operationId, by: { runId: state.id, operationId: by } }, {}, state.start.actor);
+/** Tells the run that made a write of the step that has reversed it. Its claims, tasks and repeats go by that. */
+export async function markUndone({ journal, content }: Trail, by: OperationRef): Promise<void> {
+  const { input, actor } = await journal.read(by.runId, ({ operations, erased, start }) => ({
+    input: erased.has('evidence') ? undefined : operations.get(by.operationId)?.input,
+    actor: start.actor,
+  }));
+  if (!input) return;
+  const { runId, operationId } = await content.read<OperationRef>(by.runId, input);
+  await journal.write(runId, (run) => {
+    if (!run.state.operations.get(operationId)?.undone) run.append('operation.undone', { operationId, by }, {}, actor);
   });
 }
 

@@ -79,9 +79,9 @@ function seenOf(digest: TenantDigest, target: string, state: State | undefined):
   return digest('seen', `${target}\n${stateDigest(digest, state)}`).slice(0, 32);
 }
 
-/** Whether the target is as an earlier attempt left it, or as the write means to leave it. */
+/** Whether the target is as the write means to leave it or, if the tool does not say, as an earlier attempt left it. */
 function isOwnDoing(digest: TenantDigest, { records = [] }: Operation, { before, intended }: States): boolean {
-  const left = records.flatMap(({ type, data }) => (type === 'mutation.recorded' ? [data.after, data.intended] : []));
+  const left = records.flatMap(({ type, data }) => (type === 'mutation.recorded' ? [data.intended ?? data.after] : []));
   return [stateDigest(digest, intended), ...left].includes(stateDigest(digest, before));
 }
 

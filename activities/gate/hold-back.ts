@@ -132,6 +132,8 @@ function ask(
     run.append('preview.started', { operationId, name: action.facts.name }, {});
     return { kind: 'inquire', inquire: async () => ({ preview: await look(passage) }) };
   }
+  // The earlier write is looked up only before the first call, and must be shown also when that met a changed target.
+  const { calls, approval: { request } = {} } = run.state.operations.get(operationId) ?? {};
   const root = around.accounts.find(({ owner }) => owner === rootOf(run.state)) as Account;
   const about = {
     ...factsOf(passage),
@@ -139,7 +141,9 @@ function ask(
     externalPrincipal: action.externalPrincipal,
     spent: spentOf(root.meter),
     nanoUsd: action.reserve.nanoUsd,
-    earlier: around.earlier?.ref,
+    earlier:
+      around.earlier?.ref ??
+      (calls?.length && request?.type === 'approval.requested' ? request.data.earlier : undefined),
     replaces,
     seen: preview?.seen,
   };

@@ -88,7 +88,7 @@ export async function subjectOf(
 function isUnbroken(attempts: Mutated[]): boolean {
   return attempts.slice(1).every(({ data: { before } }, index) => {
     const { data } = attempts[index] as Mutated;
-    return [data.before, data.intended, data.after].includes(before);
+    return [data.before, data.intended ?? data.after].includes(before);
   });
 }
 

@@ -3,7 +3,15 @@ import { type Done, type Progress, WAKE_ON_RESUME } from '../protocol.js';
 import type { DataOf, OperationFacts } from '../schemas/events.js';
 import type { Amounts, Cost, DenialReason, OperationRef, QueueCause, Versions } from '../schemas/fields.js';
 import { shared } from '../state/charges.js';
-import { type Approval, inDoubt, isResolved, type Operation, type RunState, type Streak } from '../state/run.js';
+import {
+  type Approval,
+  inDoubt,
+  isResolved,
+  metChangedTarget,
+  type Operation,
+  type RunState,
+  type Streak,
+} from '../state/run.js';
 import { type Breaker, goingNowhere, isShut } from './breaker.js';
 import { type Account, type Shortfall, shortfall, stillShort, TENANT, untilTomorrow } from './budget.js';
 import { findCover, ruleOnRequest } from './cover.js';
@@ -172,7 +180,7 @@ export function lockedOut(credential: string): Refusal {
 
 /** Repeating a write that was perhaps executed is safe only as the same request, under a key still remembered. */
 function unsafeRetry(operation: Operation, proposal: Proposal, now: number): Refusal | undefined {
-  const [first] = operation.calls;
+  const first = operation.calls.find((call) => !metChangedTarget(call));
   if (!first) return undefined;
   const refuse = (message: string): Refusal => ({ reason: 'unsafe_retry', message });
   if (operation.effect !== proposal.facts.effect) return refuse("The tool's effect changed between two attempts.");

@@ -210,7 +210,7 @@ function replace(
   if (run.state.operations.get(data.operationId)?.calls.length) {
     throw new LedgerunError(
       'conflict',
-      `${approvalId} is for the retry of a call that has left, so it cannot be edited.`,
+      `${approvalId} is for a second attempt, which must have the arguments of the first. Deny it, and say in the reason what to send.`,
     );
   }
   const about = {

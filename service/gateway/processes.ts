@@ -7,7 +7,7 @@ import { WAKE_ON_END } from '../../core/protocol.js';
 import type { DataOf } from '../../core/schemas/events.js';
 import type { ExitRequest, ProcessRequest, ProcessSetup, ProcessStart } from '../../core/schemas/gateway.js';
 import type { RunView } from '../../core/schemas/views.js';
-import type { RunState } from '../../core/state/run.js';
+import { inDoubt, type RunState } from '../../core/state/run.js';
 import { BARE_PROCESS, type Listed } from '../../trail/catalog.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
@@ -115,7 +115,7 @@ function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'proc
       : `exited with ${exit.code}`;
   if (!run.state.end) {
     // Nothing is left to wait for an exception.
-    const gaps = exit.code === 0 && run.state.start.data.critical ? openGaps(run.state).length : 0;
+    const gaps = exit.code === 0 && run.state.start.data.critical ? gapsAtExit(run.state) : 0;
     if (gaps > 0)
       run.append('run.failed', {}, { error: run.store(`The process is critical, and exited over ${gaps} open gaps.`) });
     else if (exit.code === 0) run.append('run.completed', {}, {});
@@ -133,6 +133,14 @@ function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'proc
     message: reply,
   };
   transaction.run(message.sender.runId).append('child.finished', data, {});
+}
+
+/** A write that is out or in doubt becomes a gap with the run's end. */
+function gapsAtExit(run: RunState): number {
+  const undecided = [...run.unresolved].filter(
+    (operation) => operation.status === 'calling' || (operation.status === 'retrying' && inDoubt(operation)),
+  );
+  return openGaps(run).length + undecided.filter(({ effect }) => effect !== 'read').length;
 }
 
 function requireLauncher({ caller, parent }: Context, { id, start }: RunState): void {

@@ -11,9 +11,9 @@ const proposal = {
 };
 const account = (owner, budget, meter) => ({ owner, queue: owner, budget, meter: { ...emptyMeter, ...meter } });
 
-function decideWith(around, state = {}) {
+function decideWith(around, state = {}, fields = {}) {
   const run = { ...begin({ runId: 'run_1', time: '2027-01-02T23:00:00Z', data: { budget: {} } }, 'hash'), ...state };
-  return decide(run, proposal, { accounts: [], slots: [], ...around }, EVENING);
+  return decide(run, { ...proposal, ...fields }, { accounts: [], slots: [], ...around }, EVENING);
 }
 
 test.for([
@@ -40,4 +40,15 @@ test("a run that its tenant's budget paused looks again by itself, and goes on o
 test('the end of a run outranks everything else', () => {
   const around = { accounts: [account('run_1', { steps: 0 }, {})], slots: [{ open: 1, limit: 1 }] };
   expect(decideWith(around, { end: { status: 'revoked' } })).toMatchObject({ kind: 'deny', reason: 'revoked' });
+});
+
+test.for([
+  ['never left', { ending: 'not-executed', error: { category: 'target_changed' } }, 'admit'],
+  ['may have left', { ending: 'perhaps-executed' }, 'deny'],
+])('the age of a key, where a call of two days ago %s', ([, finished, kind]) => {
+  const facts = { operationId: 'op_1', kind: 'tool', name: 'pay', effect: 'irreversible' };
+  const call = (startedAt, end) => ({ startedAt, finished: end, prepared: { versions: {} } });
+  const calls = [call(EVENING - 2 * 86_400_000, finished), call(EVENING, { ending: 'perhaps-executed' })];
+  const operations = new Map([['op_1', { ...facts, status: 'retrying', calls }]]);
+  expect(decideWith({}, { operations }, { facts, retry: { keyTtlMs: 86_400_000 } }).kind).toBe(kind);
 });

@@ -111,3 +111,61 @@ test.concurrent.for([
     expect(effects.join(' ')).toBe(sent);
   },
 );
+
+test.concurrent("another's change during a failed attempt is not taken for that attempt's", async ({
+  start,
+  expect,
+}) => {
+  const store = new Map([['file', 'old']]);
+  const run = ({ value }) => {
+    store.set('file', store.get('file') === 'old' ? 'theirs' : value);
+    if (store.get('file') === 'theirs') throw new Error('Reset.');
+  };
+  const runtime = await start(agent(setter(store, { ...retried, run, approval: 'call' }), script));
+  const { id } = await runtime.run('agent', 'Go.');
+  await runtime.approve((await runtime.pending(id))[0]);
+  await expect.poll(() => runtime.pending(id)).toMatchObject([{ preview: expect.stringContaining('-theirs') }]);
+  await runtime.approve((await runtime.pending(id))[0]);
+  await runtime.ended(id);
+  expect([(await undo(runtime, id)).output.left.length, store.get('file')]).toEqual([1, 'new']);
+});
+
+test.concurrent('a request after a changed target still shows the earlier write', async ({ start, expect }) => {
+  const store = new Map();
+  const runtime = await start(
+    agent(setter(store, { effect: 'irreversible', retry: { delay: 1 } }), [script[0], ...script]),
+  );
+  const { id } = await runtime.run('agent', 'Go.');
+  store.set('file', 'theirs');
+  await runtime.approve((await runtime.pending(id))[0]);
+  await expect
+    .poll(() => runtime.pending(id))
+    .toMatchObject([{ earlier: { runId: id }, askedAgain: expect.any(String) }]);
+});
+
+test.concurrent('a write counts as undone also if its undo is settled after a revoke', async ({ start, expect }) => {
+  const runtime = await start(agent(setter(new Map(), { undo: () => Promise.reject(new Error('Reset.')) }), script));
+  const { id } = await runtime.run('agent', 'Go.');
+  const undoing = await undo(runtime, id);
+  await runtime.client.runs.revoke(undoing.id);
+  await runtime.client.writes.settle((await runtime.tools(undoing.id)).at(-1).id, {
+    outcome: 'succeeded',
+    reason: 'Seen.',
+  });
+  await expect
+    .poll(() => runtime.events(id, 'operation.undone'))
+    .toMatchObject([{ data: { by: { runId: undoing.id } } }]);
+});
+
+test.concurrent('a critical process that exits while a write is out has failed', async ({ start, defer, expect }) => {
+  const done = latch();
+  const tools = [setter(new Map(), { run: () => done.opened })];
+  const runtime = await start(defineAgent({ name: 'coder', external: true, critical: true, tools }));
+  const launched = await asProcess(runtime, defer);
+  defer(done.open);
+  void mcpOf(launched)
+    .call(runtime.url, 1, 'set', { key: 'file' })
+    .catch(() => {});
+  await expect.poll(() => runtime.tools(launched.id)).toMatchObject([{ status: 'calling' }]);
+  expect((await runtime.client.processes.exit(launched.id, { code: 0, signal: null })).status).toBe('failed');
+});

@@ -13,6 +13,8 @@ export type Errand =
   | { kind: 'release'; queue: string; lock: string; at: number }
   /** `name` is the receiver's, and `id` stays the same through every try. */
   | { kind: 'webhook'; name: string; id: string; at: number; notification: Notification }
+  /** Tells the run that made a write that this step of an undo has reversed it. */
+  | { kind: 'undone'; operationId: string }
   | { kind: 'archive'; execution: string };
 
 export interface OutboxItem {

@@ -7,6 +7,7 @@ import { revoke } from '../acts/revoke.js';
 import { RUNTIME, type RunWriter } from './run-writer.js';
 import type { Transaction } from './transaction.js';
 
+const DECIDES = new Set(['call.finished', 'call.late', 'operation.settled']);
 const CLOSES_GAPS = new Set([
   'exception.granted',
   'operation.settled',
@@ -32,6 +33,9 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   const write = operation?.calls[0]?.prepared.write;
   if (write) transaction.writes.touch(write);
   if (operation && endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operation.operationId));
+  // The undo's workflow does so too, unless it has ended first.
+  if (state.start.data.undoes && write && operation.status === 'succeeded' && DECIDES.has(event.type))
+    run.enqueue({ kind: 'undone', operationId: operation.operationId });
   const mayBlock = state.start.data.critical || (state.children.size > 0 && event.type !== 'child.finished');
   if (mayBlock && CLOSES_GAPS.has(event.type)) await unblock(transaction, transaction.run(rootOf(state)));
   if (event.type === 'run.resumed' || (event === state.end?.event && state.pause))

@@ -3,6 +3,7 @@ import { createActivities } from '../../activities/activities.js';
 import type { Stage } from '../../activities/channels/scene.js';
 import { closeLostCalls, closeLostHolders } from '../../activities/gate/lost.js';
 import type { Gate } from '../../activities/gate.js';
+import { markUndone } from '../../activities/undo.js';
 import type { Log } from '../../core/log.js';
 import { ACTIVITY_PREFIX } from '../../core/protocol.js';
 import { endLostProcesses } from '../../service/gateway/processes.js';
@@ -56,6 +57,10 @@ export function startEngine(
       if (ended && streamed) await trail.texts.clear(runId);
       // Once a run has ended, no activity is left to close the calls of a worker that died.
       return !ended || (await closeLostCalls(trail, lease, runId)) === 0;
+    },
+    async undone(runId, { operationId }) {
+      await markUndone(trail, { runId, operationId });
+      return true;
     },
     async release(_runId, { queue, lock }) {
       await trail.journal.transact({ runs: [], locks: [lock] }, ({ shared }) => shared.release(queue, 'first'));
