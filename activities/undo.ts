@@ -8,6 +8,7 @@ import type { UndoOutput } from '../core/schemas/report.js';
 import { inDoubt, type Operation } from '../core/state/run.js';
 import type { Trail } from '../trail/trail.js';
 import { problemOf } from './channels/model/transcript.js';
+import { undoName } from './channels/same-write.js';
 import type { Scene } from './channels/scene.js';
 import { refuse, toolIntent } from './channels/tool.js';
 import { stateDigest } from './evidence/notebook.js';
@@ -15,7 +16,7 @@ import { type KeptState, restore, stateOf } from './evidence/states.js';
 import type { Intent } from './gate/action.js';
 import { describePlan, planOf, type Step, type Subject, subjectOf } from './undo/plan.js';
 
-// No tool of a user's can have these names.
+// No tool of a user's can have this name.
 const PLAN = '(undo plan)';
 const input = z.looseObject({});
 
@@ -49,7 +50,7 @@ export async function readySteps(scene: Scene): Promise<Step[]> {
 
 export async function stepIntent(undoing: Scene, { runId, operationId }: OperationRef): Promise<Intent> {
   const subject = await subjectOf(undoing, { runId, operationId });
-  const call = { name: `(undo) ${subject.operation.name}`, text: JSON.stringify({ runId, operationId }) };
+  const call = { name: undoName(subject.operation.name), text: JSON.stringify({ runId, operationId }) };
   if (!('why' in subject)) return toolIntent(subject.scene, call, await undoTool(subject, call.name, runId));
   const { key, prepare } = toolIntent(undoing, call, { name: call.name, description: '', input, run: () => {} });
   return { key, prepare: async (known, step) => refuse(await prepare(known, step), 'definition', subject.why) };

@@ -1,4 +1,4 @@
-import { type Arguments, asMeant, asRecorded, isAsGiven, parseArguments } from '../../core/arguments.js';
+import { type Arguments, asRecorded, isAsGiven, parseArguments } from '../../core/arguments.js';
 import type { Refusal } from '../../core/decisions/admission.js';
 import { priceOf } from '../../core/decisions/cost.js';
 import { retryPolicy } from '../../core/decisions/outcome.js';
@@ -10,7 +10,7 @@ import { toMs } from '../../core/duration.js';
 import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
-import { type Operation, rootOf } from '../../core/state/run.js';
+import type { Operation } from '../../core/state/run.js';
 import { markedIn, marksAny } from '../../core/text/marks.js';
 import { lostContent } from '../../trail/acts/gaps.js';
 import { digestOfValue, type TenantDigest } from '../../trail/keys/tenant-keys.js';
@@ -19,7 +19,7 @@ import type { Action, Intent, Storable } from '../gate/action.js';
 import { scrubText } from '../gate/scrub.js';
 import { askingFirst, maySend, playedCall } from '../playback/calls.js';
 import { warningOfRepeat } from '../playback/repeats.js';
-import { ParsedRequest } from './proxy/request.js';
+import { sameWrite } from './same-write.js';
 import type { Scene } from './scene.js';
 import { sendingOf } from './sending.js';
 import { timely } from './timely.js';
@@ -133,7 +133,7 @@ async function withRules(
   checked: Arguments,
   digest: TenantDigest,
 ): Promise<Action> {
-  const { info, state } = scene;
+  const { info } = scene;
   const { args, json } = checked;
   const isWrite = effectOf(tool) !== 'read';
   try {
@@ -147,24 +147,7 @@ async function withRules(
 
     const argsDigest = digestOfValue(digest, 'arguments', JSON.parse(json));
     if (!isWrite) return { ...ruled, argsDigest };
-    const key = tool.key?.(args, info);
-    if (tool.key && !['string', 'number'].includes(typeof key)) throw new Error('Its `key` must be text or a number.');
-    // A header that differs, such as a nonce, does not make another write.
-    const what =
-      args instanceof ParsedRequest
-        ? digestOfValue(digest, 'request', [args.method, args.path, args.query, args.body ?? args.raw.body])
-        : argsDigest;
-    // Children inherit their work reference, so that scope holds the whole tree.
-    const scope = [info.work ?? null, info.work || state.start.data.undoes ? null : rootOf(state), tool.name];
-    const write = {
-      fingerprint: digestOfValue(digest, 'write', [...scope, tool.key ? String(key) : what]),
-      // A schema that generates a value, such as a random id, would make each repeat look new.
-      asGiven:
-        tool.key || isAsGiven(checked) ? undefined : digestOfValue(digest, 'given', [...scope, asMeant(tool, checked)]),
-      keyed: Boolean(tool.key),
-      repeatable: tool.repeatable ?? false,
-    };
-    return Object.assign(ruled, { argsDigest, write });
+    return Object.assign(ruled, { argsDigest }, sameWrite(scene, tool, checked, argsDigest, digest));
   } catch (error) {
     return refuse(action, 'policy', `The call was denied, because a rule of ${tool.name} failed: ${messageOf(error)}`);
   }

@@ -61,6 +61,8 @@ export interface Action extends Omit<Proposal, 'facts' | 'basis'> {
   target?: Target;
   /** A keyed digest of its mutation's target. */
   mutates?: string;
+  /** The fingerprint that the undo of an earlier such write would have. */
+  undoOf?(operationId: string): string;
   /** The chosen ids in the arguments, and in a result. */
   ids?: Ids;
   idsIn?(json: string): Ids | undefined;

@@ -57,10 +57,24 @@ export async function survey(
   // A retry is not held up by the doubt that it is there to clear.
   if (action.facts.effect === 'irreversible' && !(own && inDoubt(own)))
     around.gaps = await gapsBefore(transaction, run, action.lost);
-  const ref = action.write && isFirstCall ? await transaction.writes.find(action.write) : undefined;
-  if (!ref) return around;
+  const earlier = isFirstCall ? await earlierWrite(trail, transaction, passage) : undefined;
+  if (!earlier) return around;
+  return 'kind' in earlier ? earlier : { ...around, earlier };
+}
+
+async function earlierWrite(
+  trail: Trail,
+  transaction: Transaction,
+  { action, earlier }: Passage,
+): Promise<Surroundings['earlier'] | Inquiry> {
+  const found = action.write && (await transaction.writes.find(action.write));
+  if (!found) return undefined;
+  // The write's own run hears of an undo only after that has succeeded.
+  const fingerprint = action.undoOf?.(found.ref.operationId);
+  const undo = fingerprint ? await transaction.writes.find({ fingerprint }) : undefined;
+  const { ref } = undo?.isOpen ? undo : found;
   // The earlier write's run must be locked too, so that it cannot end unheard between this look and our joining its queue.
-  const known = passage.earlier?.ref.operationId === ref.operationId ? passage.earlier : undefined;
+  const known = earlier?.ref.operationId === ref.operationId ? earlier : undefined;
   const operation = known && transaction.run(ref.runId).state.operations.get(ref.operationId);
   if (!operation || operation.status !== known.status)
     return { kind: 'inquire', inquire: () => readEarlier(trail, ref) };
@@ -68,11 +82,12 @@ export async function survey(
   const { write, versions, externalPrincipal } = (operation.calls[0] as Call).prepared;
   const isSame =
     !transaction.run(ref.runId).state.erased.has('evidence') &&
+    !undo &&
     !operation.undone &&
     write?.args === action.argsDigest &&
     versions.tool === action.versions.tool &&
     externalPrincipal === action.externalPrincipal;
-  return { ...around, earlier: { ref, status: operation.status, isSame } };
+  return { ref, status: operation.status, isSame };
 }
 
 async function readEarlier({ journal, content }: Trail, ref: OperationRef): Promise<Partial<Passage>> {

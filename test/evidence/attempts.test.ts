@@ -88,6 +88,22 @@ test.concurrent('a keyed write that was undone does not count as done', async ({
 });
 
 test.concurrent.for([
+  ['succeeded', 1],
+  ['failed', 0],
+])('a keyed write waits for the undo of its first, which has %s', async ([outcome, asked], { start, expect }) => {
+  const lost = () => Promise.reject(new Error('Reset.'));
+  const runtime = await start(agent(setter(new Map(), { key: ({ key }) => key, undo: lost }), script));
+  const first = await runtime.run('agent', 'Go.', { work: 'CR-1' });
+  const undoing = await undo(runtime, first.id);
+  const { id, waitingFor } = await runtime.run('agent', 'Go.', { work: 'CR-1' });
+  expect(waitingFor).toEqual(['settlement']);
+  await runtime.client.writes.settle((await runtime.tools(undoing.id)).at(-1).id, { outcome, reason: 'Seen.' });
+  await runtime.client.runs.wait(id, { until: ({ waitingFor }) => waitingFor.includes('approval') });
+  expect(await runtime.pending(id)).toMatchObject(Array(asked).fill({ earlier: { runId: first.id } }));
+  expect(await runtime.events(id, 'operation.reused')).toHaveLength(1 - asked);
+});
+
+test.concurrent.for([
   ['on two targets', {}, 'other', 'a b'],
   ['without a mutation', { mutation: undefined }, 'other', 'a b'],
   ['on one target', {}, 'file', 'a b a'],

@@ -1,4 +1,5 @@
 import type { OperationRef } from '../../core/schemas/fields.js';
+import { isResolved } from '../../core/state/run.js';
 import { type Connection, type Sql, slices } from '../store/database.js';
 
 interface Write {
@@ -27,18 +28,21 @@ export class EarlierWrites {
     for (const fingerprint of fingerprintsOf(write)) this.touched.add(fingerprint);
   }
 
-  async find(write: Write): Promise<OperationRef | undefined> {
+  async find(write: Write): Promise<{ ref: OperationRef; isOpen: boolean } | undefined> {
     this.unseen ??= await this.findUnseen();
     const [fingerprint, asGiven] = [write.fingerprint, write.asGiven].map((one) =>
       one && (!this.unseen?.has(one) || this.touched.has(one)) ? one : undefined,
     );
     if (!fingerprint && !asGiven) return undefined;
-    const query = (await this.flushed()).selectFrom('writes').select(['run_id as runId', 'id as operationId', 'rank']);
+    const query = (await this.flushed())
+      .selectFrom('writes')
+      .select(['run_id as runId', 'id as operationId', 'rank', 'status']);
     const latest = (column: 'fingerprint' | 'as_given', value: string | undefined) =>
       value && query.where(column, '=', value).orderBy('rank', 'desc').limit(1).executeTakeFirst();
     const [one, other] = [await latest('fingerprint', fingerprint), await latest('as_given', asGiven)];
     const found = !one || (other && other.rank > one.rank) ? other : one;
-    return found ? { runId: found.runId, operationId: found.operationId } : undefined;
+    if (!found) return undefined;
+    return { ref: { runId: found.runId, operationId: found.operationId }, isOpen: !isResolved(found) };
   }
 
   private async findUnseen(): Promise<Set<string>> {

@@ -1,3 +1,5 @@
+import type { Operation } from '../../core/state/run.js';
+
 export interface EventRow {
   run_id: string;
   seq: number;
@@ -81,7 +83,7 @@ export interface Tables {
     id: string;
     tenant: string;
     run_id: string;
-    status: string;
+    status: Operation['status'];
     fingerprint: string | null;
     as_given: string | null;
     rank: number;
