@@ -69,6 +69,11 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
       log.error({ runId: request.runId, seq: request.at.seq }, 'The journal lacks an event that the workflow has seen');
       return diverge(journal, request);
     });
+  /** A reset can take a workflow back to a step whose content is gone. Only a run that has ended loses any. */
+  const step = <R extends RunStart, T>(work: (run: Run, request: R) => Promise<Verdict<T>>) =>
+    attested(async (run, request: R) =>
+      run.state.erased.size > 0 ? { kind: 'stop', at: request.at } : work(run, request),
+    );
   /** For what is safe to record in any journal that has the run. */
   const noting = <R extends RunStart>(
     work: (run: RunWriter, request: R, transaction: Transaction) => void | Promise<void>,
@@ -78,17 +83,18 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
         if (transaction.runs.has(request.runId)) await work(transaction.run(request.runId), request, transaction);
       }),
     );
-  const byValue = attested((run, request: Attempt & { request: Request }) => calls.byValue(run, request, abandoned()));
+  const byValue = step((run, request: Attempt & { request: Request }) => calls.byValue(run, request, abandoned()));
 
   return {
-    callModel: attested((run, request) => calls.model(run, request, abandoned())),
-    callTool: attested((run, request) => calls.tool(run, request, abandoned())),
+    callModel: step((run, request) => calls.model(run, request, abandoned())),
+    callTool: step((run, request) => calls.tool(run, request, abandoned())),
     call: async (request) => ({ ...(await byValue(request)), echo: request.echo }),
-    callUndo: attested((run, request) => calls.undo(run, request, abandoned())),
-    readStart: attested(async ({ state }, { at }) => ({ kind: 'done', value: await readStart(trail, state), at })),
-    receiveMessage: attested(({ state }, request) => receive(trail, state, request)),
+    callUndo: step((run, request) => calls.undo(run, request, abandoned())),
+    readStart: step(async ({ state }, { at }) => ({ kind: 'done', value: await readStart(trail, state), at })),
+    receiveMessage: step(({ state }, request) => receive(trail, state, request)),
     awaitEnd: attested(({ state }) => awaitEnd(trail, state)),
-    concludeRun: attested(async (run, { conclusion }) => {
+    concludeRun: attested(async (run, request) => {
+      const conclusion: Conclusion = run.state.end ? { status: 'stopped' } : request.conclusion;
       const isUndone = run.state.start.data.undoes && conclusion.status === 'completed';
       const output = isUndone && { output: await undoOutput(await sceneOf(stage, run)) };
       return conclude(trail, catalog, run.state, { ...conclusion, ...output }, execution());

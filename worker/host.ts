@@ -12,6 +12,7 @@ import type { Service } from '../service/context.js';
 import { Courier } from '../service/temporal/courier.js';
 import { type Temporal, temporalCouriers } from '../service/temporal/couriers.js';
 import { Stalls } from '../service/temporal/stalls.js';
+import { announceLimits } from '../trail/acts/queues.js';
 import { catalogOf } from '../trail/catalog.js';
 import { Trail, type TrailLocation } from '../trail/trail.js';
 import { RUNTIME_VERSION } from '../trail/versions.js';
@@ -69,6 +70,7 @@ export async function startHost(
   const toolbox = new Toolbox(trail, log);
   const opened = await openGate({ trail, catalog, toolbox }, log, cleanup, work);
   const stage = { trail, catalog, toolbox, privatePaths: privatePaths(options.store, options.config) };
+  if (work) await announceLimits(trail, options.config);
   const engine = work ? startEngine(stage, opened, temporal, log, cleanup) : undefined;
   const courier = new Courier(trail, { ...temporalCouriers(trail, temporal), ...engine?.couriers }, log);
   cleanup.add(repeat('read the outbox', OUTBOX_POLL_MS, log, () => courier.deliverDue()));

@@ -69,6 +69,7 @@ export class Session {
     onChild?: () => ValueOf<Name>,
   ): Promise<ValueOf<Name>> {
     let seen = 0;
+    const waiter = {};
     const isStopped = (): boolean => this.stopped;
     const outcome = await this.scope.run(() =>
       drive<ValueOf<Name>>({
@@ -82,9 +83,10 @@ export class Session {
           return this.stopped && progress.kind !== 'done' ? { kind: 'stop' } : progress;
         },
         sleep: (ms) => condition(isStopped, ms).then(() => this.restartIfLong()),
-        wait: (on, ms) => this.wakes.wait(on, seen, isStopped, ms).then(() => this.restartIfLong()),
+        wait: (on, ms) => this.wakes.wait(waiter, on, seen, isStopped, ms).then(() => this.restartIfLong()),
       }),
     );
+    this.wakes.forget(waiter);
     if (outcome.kind === 'done') return outcome.value;
     this.stopped = true;
     throw new RunEnded(`${this.runId} has ended.`);

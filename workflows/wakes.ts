@@ -8,21 +8,23 @@ export class Wakes {
   count = 0;
   /** The count at which each wait was last woken. */
   private readonly woken = new Map<string, number>();
-  private readonly waiters = new Set<{ on: string }>();
+  /** What each operation last waited for. That stands while it asks again, since it may be told to wait on. */
+  private readonly waiters = new Map<object, string>();
 
   /** News that nobody waits for may mean that journal and workflow disagree, so then everyone asks again. */
   ring({ on }: Wake): void {
-    const isAwaited = [...this.waiters].some((waiter) => waiter.on === on);
+    const isAwaited = [...this.waiters.values()].some((awaited) => awaited === on);
     this.woken.set(on && isAwaited ? on : ANYTHING, ++this.count);
   }
 
   /** Returns once `on` has been woken since the count was `seen`, or `orElse` holds, or `ms` have passed. */
-  async wait(on: string, seen: number, orElse: () => boolean, ms: number | undefined): Promise<void> {
+  async wait(waiter: object, on: string, seen: number, orElse: () => boolean, ms: number | undefined): Promise<void> {
     const isOver = (): boolean => orElse() || [on, ANYTHING].some((key) => (this.woken.get(key) ?? 0) > seen);
-    if (isOver()) return;
-    const waiter = { on };
-    this.waiters.add(waiter);
-    await (ms === undefined ? condition(isOver) : condition(isOver, ms));
+    this.waiters.set(waiter, on);
+    if (!isOver()) await (ms === undefined ? condition(isOver) : condition(isOver, ms));
+  }
+
+  forget(waiter: object): void {
     this.waiters.delete(waiter);
   }
 }

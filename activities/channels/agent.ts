@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import type { Agent } from '../../core/definitions/agent.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
-import { leftGaps } from '../../core/evidence/gaps.js';
 import { limits } from '../../core/limits.js';
 import type { EndStatus, Launch } from '../../core/protocol.js';
 import { contextFor } from '../../core/run-info.js';
@@ -110,19 +109,17 @@ interface Seen {
   message: AgentMessage;
   status?: EndStatus;
   ref?: ContentRef;
-  hadGaps?: true;
 }
 
 async function rejoin({ trail, content }: Scene, { operationId, child }: Operation): Promise<Action['delegate']> {
   const childId = child?.runId as string;
-  const { launch, message, status, ref, hadGaps } = await trail.journal.read(childId, (run): Seen => {
+  const { launch, message, status, ref } = await trail.journal.read(childId, (run): Seen => {
     const { output, error, reason } = (run.end?.event.content ?? {}) as Record<string, ContentRef | undefined>;
     return {
       launch: launchOf(run),
       message: run.start.data.message as AgentMessage,
       status: run.end?.status,
       ref: output ?? error ?? reason,
-      hadGaps: leftGaps(run),
     };
   });
   const json = ref ? await content.readJson(childId, ref) : 'null';
@@ -143,7 +140,6 @@ async function rejoin({ trail, content }: Scene, { operationId, child }: Operati
       operationId,
       childId,
       status,
-      hadGaps,
       message: reply,
       echo: echoOf(passage, completed ? { json } : { message: problem }),
     };

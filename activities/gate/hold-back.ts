@@ -1,4 +1,4 @@
-import { type Decision, SHARED_RECHECK_MS, type Surroundings } from '../../core/decisions/admission.js';
+import { type Decision, recheckMs, type Surroundings } from '../../core/decisions/admission.js';
 import { type Account, spentOf, TENANT } from '../../core/decisions/budget.js';
 import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
@@ -98,7 +98,7 @@ async function queue(
   return {
     kind: 'wait',
     on: operationId,
-    forMs: cause === 'write_unknown' ? undefined : SHARED_RECHECK_MS,
+    forMs: cause === 'write_unknown' ? undefined : recheckMs(queued.since, run.now),
     at: run.head,
   };
 }

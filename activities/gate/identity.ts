@@ -16,7 +16,9 @@ export interface Identity {
 
 /** Step 1 of the gate. The digests are keyed by the run, so they tell nobody what the arguments were. */
 export function identify({ keys, state }: Run, { step, occurrence }: Attempt, { key }: Intent): Identity {
-  const digest = (purpose: string, text: string): string => hmac(keys.evidence.digest, purpose, text);
+  // Taken now, since a late result can come after the run's keys are erased.
+  const secret = keys.evidence.digest;
+  const digest = (purpose: string, text: string): string => hmac(secret, purpose, text);
   const place = `${occurrence === undefined ? step : `#${occurrence}`}\n${key}`;
   return {
     tenant: state.start.tenant,

@@ -61,6 +61,6 @@ async function closeHolder(trail: Trail, lease: Lease, holder: Tables['holders']
   const retry: RetryPolicy = JSON.parse(holder.retry);
   const ask = await trail.journal.read(runId, ({ operations }) => operations.get(operationId)?.ask);
   // Only a process that asks again would make the retry. Without it, the doubt goes to a person.
-  if (ask && !(await isAwaited(trail.database, runId, ask.digest))) retry.attempts = 1;
+  if (ask && !(await isAwaited(trail.database, runId, ask))) retry.attempts = 1;
   await closeLostCalls(trail, lease, runId, { operationId, retry });
 }

@@ -6,10 +6,11 @@ import { messageOf } from '../../core/errors.js';
 import { cut } from '../../core/json.js';
 import { limits } from '../../core/limits.js';
 import type { Log } from '../../core/log.js';
-import type { DataOf } from '../../core/schemas/events.js';
+import type { DataOf, EventOf } from '../../core/schemas/events.js';
 import type { Ids } from '../../core/schemas/fields.js';
 import { type Call, callOf, type Operation } from '../../core/state/run.js';
 import { appendDivergence } from '../../trail/acts/restore.js';
+import type { Retention } from '../../trail/content.js';
 import type { Journal } from '../../trail/journal/journal.js';
 import type { RunWriter } from '../../trail/journal/run-writer.js';
 import type { Transaction } from '../../trail/journal/transaction.js';
@@ -85,7 +86,7 @@ export class Recorder {
     const work = async (transaction: Transaction): Promise<T> => {
       const run = transaction.run(runId);
       const call = callOf(run.state, passage);
-      if (call && result.json) run.mark(action.markedIn?.(result.json));
+      if (call && result.json && !run.state.erased.has('evidence')) run.mark(action.markedIn?.(result.json));
       if (call) await appendResult(transaction, run, call, result, action.retry, notes);
       return then(run, call !== undefined);
     };
@@ -139,13 +140,9 @@ export async function appendResult(
     cut: (operation.kind === 'tool' && isLong(result.json)) || undefined,
     ...judgement,
   };
+  // A late result can come after an erasure. How it ended must still be known, or the write could be repeated.
   const retention = retentionOf(operation);
-  const problem = result.ending === 'succeeded' ? result.flaw : result.message;
-  const content = {
-    badRecord: run.storeOptional(result.problem && cut(scrubText(result.problem), limits.errorChars)),
-    result: result.json === undefined ? undefined : run.storeJson(scrubJson(result.json), retention),
-    error: problem === undefined ? undefined : run.store(cut(scrubText(problem), limits.errorChars), retention),
-  };
+  const content = run.state.erased.has(retention) ? {} : storeResult(run, result, retention);
   if (finished) {
     run.append('call.late', { ...data, contradicts: contradicts(operation, judgement) }, content, agentOf(run.state));
     if (judgement.reaction !== 'none')
@@ -155,7 +152,17 @@ export async function appendResult(
     const bill = { cost, rate: result.rate, overrun: overrunOf(cost, prepared.reserved) };
     run.append('call.finished', { outage, echo, ...data, ...bill }, content, agentOf(run.state));
   }
+  if (run.state.erased.size > 0) return;
   for (const draft of result.drafts ?? []) draft(run, { operationId: data.operationId, callId: data.callId });
+}
+
+function storeResult(run: RunWriter, result: TimedResult, retention: Retention): EventOf<'call.late'>['content'] {
+  const problem = result.ending === 'succeeded' ? result.flaw : result.message;
+  return {
+    badRecord: run.storeOptional(result.problem && cut(scrubText(result.problem), limits.errorChars)),
+    result: result.json === undefined ? undefined : run.storeJson(scrubJson(result.json), retention),
+    error: problem === undefined ? undefined : run.store(cut(scrubText(problem), limits.errorChars), retention),
+  };
 }
 
 function isLong(json = ''): boolean {

@@ -80,8 +80,10 @@ async function earlierWrite(
     return { kind: 'inquire', inquire: () => readEarlier(trail, ref) };
   // Two agents can have tools of one name, for staging and for production.
   const { write, versions, externalPrincipal } = (operation.calls[0] as Call).prepared;
+  const { erased, contradicted } = transaction.run(ref.runId).state;
   const isSame =
-    !transaction.run(ref.runId).state.erased.has('evidence') &&
+    !erased.has('evidence') &&
+    !contradicted.has(ref.operationId) &&
     !undo &&
     !operation.undone &&
     write?.args === action.argsDigest &&

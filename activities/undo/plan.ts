@@ -5,7 +5,7 @@ import type { AnyTool, RunInfo } from '../../core/definitions/tool.js';
 import { messageOf } from '../../core/errors.js';
 import type { EventOf } from '../../core/schemas/events.js';
 import type { OperationRef } from '../../core/schemas/fields.js';
-import type { Operation } from '../../core/state/run.js';
+import { mayHaveActed, type Operation } from '../../core/state/run.js';
 import { type Scene, sceneOf } from '../channels/scene.js';
 import { lookOf } from '../channels/sending.js';
 import { stateDigest } from '../evidence/notebook.js';
@@ -46,6 +46,8 @@ export async function subjectOf(
   const no = (why: string) => ({ operation, why });
   if (operation.undone) return no(`It was undone by ${operation.undone.data.by.runId}.`);
   if (operation.played) return no('It was never sent.');
+  if (run.state.erased.has('evidence')) return no('Its content is erased.');
+  if (run.state.contradicted.has(operationId)) return no('A late result contradicts how it was settled.');
   if (operation.status !== 'succeeded') return no('Its outcome is not known. Settle it first.');
   try {
     const then = await sceneOf(undoing, run);
@@ -65,9 +67,7 @@ export async function subjectOf(
 
     // The runtime's own record of a call comes after the tool's.
     const mutations = (operation.records ?? []).filter((record) => record.type === 'mutation.recorded');
-    const sent = operation.calls.find(
-      ({ finished, late }) => !['not-executed', 'rejected'].includes((late ?? finished)?.ending ?? ''),
-    );
+    const sent = operation.calls.find(mayHaveActed);
     const first = mutations.findLast(({ data }) => data.callId === sent?.prepared.callId);
     const last = mutations.at(-1);
     if (!first?.content.before)

@@ -78,8 +78,16 @@ export type Decision =
 /** How often a workflow looks whether a journal that lost its events has been put right. */
 export const DIVERGED_RECHECK_MS = 60_000;
 
-/** Those who wait for a shared limit are woken. This is for a deploy that changes it, and a turn that is lost with a run. */
-export const SHARED_RECHECK_MS = 5 * 60_000;
+const MIN_RECHECK_MS = 5 * 60_000;
+const MAX_RECHECK_MS = 86_400_000;
+
+/**
+ * Those who wait for a shared limit are woken. This is for a turn that is lost with a run. The wait doubles, since each
+ * look adds to a history that a workflow of one's own cannot start anew.
+ */
+export function recheckMs(since: number, now: number): number {
+  return Math.min(MAX_RECHECK_MS, Math.max(MIN_RECHECK_MS, now - since));
+}
 
 /**
  * The answer to attempt number `attempt`, if the journal already holds one. Without an answer, the attempt
@@ -131,7 +139,11 @@ function whilePaused({ pause }: RunState, { accounts }: Surroundings, now: numbe
   // A tenant's budget comes back without anyone resuming this run: it is raised, or the day ends.
   const tenant = accounts.find(({ owner }) => owner === TENANT);
   if (!tenant || !stillShort(tenant, pause.data)) return { kind: 'resume' };
-  return { kind: 'wait', on: WAKE_ON_RESUME, forMs: Math.min(SHARED_RECHECK_MS, untilTomorrow(now)) };
+  return {
+    kind: 'wait',
+    on: WAKE_ON_RESUME,
+    forMs: Math.min(recheckMs(Date.parse(pause.time), now), untilTomorrow(now)),
+  };
 }
 
 /** Limits that nothing gives back, so that they stop a run before it asks anyone anything. */
@@ -180,11 +192,11 @@ export function lockedOut(credential: string): Refusal {
 
 /** Repeating a write that was perhaps executed is safe only as the same request, under a key still remembered. */
 function unsafeRetry(operation: Operation, proposal: Proposal, now: number): Refusal | undefined {
-  const first = operation.calls.find((call) => !metChangedTarget(call));
-  if (!first) return undefined;
+  if (operation.calls.length === 0) return undefined;
   const refuse = (message: string): Refusal => ({ reason: 'unsafe_retry', message });
   if (operation.effect !== proposal.facts.effect) return refuse("The tool's effect changed between two attempts.");
-  if (!inDoubt(operation)) return undefined;
+  const first = operation.calls.find((call) => !metChangedTarget(call));
+  if (!first || !inDoubt(operation)) return undefined;
   const { versions, externalPrincipal } = first.prepared;
   if (versions.tool !== proposal.versions.tool || externalPrincipal !== proposal.externalPrincipal) {
     return refuse('The tool or its account changed between two attempts.');

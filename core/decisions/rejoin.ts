@@ -1,4 +1,4 @@
-import { isResolved, type Operation, type RunState } from '../state/run.js';
+import { isResolved, mayHaveActed, type Operation, type RunState } from '../state/run.js';
 
 /** A launched process's request. */
 export interface Ask {
@@ -34,7 +34,7 @@ function mayJoin(run: RunState, operation: Operation, { attended, repeatable }: 
 function mayBeOverwritten(run: RunState, { calls, closedAt = 0 }: Operation): boolean {
   const own = calls.at(-1);
   return [...run.operations.values()].some(({ effect, calls: theirs }) => {
-    const other = theirs.at(-1);
+    const other = theirs.findLast(mayHaveActed);
     if (!own || !other || effect === 'read' || other.seq <= own.seq) return false;
     const [target, otherTarget] = [own.prepared.mutates, other.prepared.mutates];
     return target && otherTarget ? target === otherTarget : other.startedAt >= closedAt;

@@ -19,7 +19,7 @@ const WHY: Record<GapKind, string> = {
   outside_network: 'The tool used the network outside the gateway.',
   bad_record: 'The tool gave a record that is not valid.',
   unconfined: 'The process ran without a sandbox.',
-  sub_agent: 'A sub-agent ended with gaps of its own.',
+  sub_agent: 'A sub-agent that has ended has gaps of its own.',
   unavailable_content: 'Content is missing or damaged.',
 };
 
@@ -61,8 +61,8 @@ export function openGaps(run: RunState, lost?: ReadonlySet<string>): Gap[] {
 }
 
 /** What a critical run that has ended tells its parent. */
-export function leftGaps(run: RunState): true | undefined {
-  return (run.end && run.start.data.critical && openGaps(run).length > 0) || undefined;
+export function leftGaps(run: RunState): boolean {
+  return Boolean(run.end && run.start.data.critical) && openGaps(run).length > 0;
 }
 
 /** Those that hold a critical run back: its own, and those of its relatives, since else it could hand a step to one. */
@@ -87,7 +87,7 @@ function kindsOf(run: RunState, operation: Operation): GapKind[] {
   for (const kind of ['outside_network', 'bad_record'] as const)
     if (calls.some(({ finished, late }) => finished?.unseen?.includes(kind) || late?.unseen?.includes(kind)))
       kinds.push(kind);
-  if (child?.hadGaps) kinds.push('sub_agent');
+  if (child?.hasGaps) kinds.push('sub_agent');
   return kinds;
 }
 

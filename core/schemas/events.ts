@@ -228,7 +228,14 @@ const operationEvents = [
   event('child.started', { ...operation, childId: text, message: field.agentMessage }, { input: ref }),
   event(
     'child.waiting',
-    { childId: text, waitingFor: z.array(field.waitReason), needsPerson: z.boolean(), ended: z.boolean() },
+    {
+      childId: text,
+      waitingFor: z.array(field.waitReason),
+      needsPerson: z.boolean(),
+      ended: z.boolean(),
+      /** Whether a critical child that has ended has open gaps. It is given when that changes. */
+      hasGaps: z.boolean().optional(),
+    },
     {},
   ),
   event(
@@ -238,7 +245,6 @@ const operationEvents = [
       childId: text,
       status: z.enum(['completed', 'failed', 'revoked']),
       /** Set if it is critical, and ended over an open gap. */
-      hadGaps: z.literal(true).optional(),
       message: field.agentMessage,
       echo,
     },

@@ -32,8 +32,8 @@ export function applyToOperation(run: RunState, event: JournalEvent): void {
       break;
     }
     case 'child.finished': {
-      const { childId, status, hadGaps } = event.data;
-      Object.assign(run.children.get(childId) as Child, { status, hadGaps });
+      const { childId, status } = event.data;
+      (run.children.get(childId) as Child).status = status;
       move(run, operationOf(run, event), status === 'completed' ? 'succeeded' : 'failed', event.content);
       break;
     }
@@ -143,6 +143,10 @@ function finish(run: RunState, operation: Operation, event: EventOf<'call.finish
     const retryAt = run.updatedAt + (data.retryInMs ?? 0);
     move(run, operation, status[data.reaction], { result: content.result, error: content.error, retryAt });
   }
+  // A late result can leave a request for the retry with nothing to allow.
+  const { approval } = operation;
+  if (isResolved(operation) && approval?.status === 'pending' && approval.request.data.scope === 'call')
+    approval.status = 'cancelled';
 }
 
 function reconcile(run: RunState, operation: Operation, event: EventOf<'reconcile.finished'>): void {

@@ -92,7 +92,7 @@ export interface Child {
   ended: boolean;
   /** Set once the parent has taken its result. */
   status?: EndStatus;
-  hadGaps?: true;
+  hasGaps?: boolean;
 }
 
 export const approvalStatuses = [
@@ -242,6 +242,11 @@ export function inDoubt(operation: Operation, except?: Call): boolean {
     operation.effect !== 'read' &&
     operation.calls.some((call) => call !== except && (call.late ?? call.finished)?.ending === 'perhaps-executed')
   );
+}
+
+/** It is out, has succeeded, or is in doubt. */
+export function mayHaveActed({ finished, late }: Call): boolean {
+  return !['not-executed', 'rejected'].includes((late ?? finished)?.ending ?? '');
 }
 
 /** It was not made, since its target was no longer as the approver saw it. */

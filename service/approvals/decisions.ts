@@ -140,7 +140,7 @@ function requirePending({ status, request: { data } }: Held, run: RunState): voi
     withdrawn: `${id} was withdrawn. The agent must ask again.`,
     expired: `${id} expired at ${data.expiresAt}. The agent must ask again.`,
     replaced: `The arguments of ${id} were edited. See: ledgerun approvals --run ${run.id}`,
-    cancelled: `${id} can no longer be decided: its run is ${run.end?.status}.`,
+    cancelled: `${id} can no longer be decided: ${run.end ? `its run is ${run.end.status}` : 'an earlier attempt has succeeded'}.`,
   }[status];
   if (why) throw new LedgerunError('conflict', why);
 }

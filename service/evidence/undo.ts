@@ -55,14 +55,14 @@ function writesOf(runs: RunState[], only: string | undefined): OperationRef[] {
   const [top] = runs as [RunState];
   if (!only && !top.end)
     throw new LedgerunError('conflict', `${top.id} is still going. Revoke it first, or name one operation.`);
-  const writes = runs.flatMap(({ id: runId, operations }) =>
+  const writes = runs.flatMap(({ id: runId, operations, contradicted }) =>
     [...operations.values()].flatMap((operation) => {
       const { operationId, effect, status, calls, records, undone } = operation;
       const last = calls.at(-1);
       const counts =
         effect !== 'read' &&
         last &&
-        (status === 'succeeded' || !isResolved(operation)) &&
+        (status === 'succeeded' || !isResolved(operation) || contradicted.has(operationId)) &&
         (only ? operationId === only : !undone);
       // Calls that were out together took their turns at a target in the order of their records.
       const ended = records?.at(-1) ?? { time: new Date(last?.startedAt ?? 0).toISOString(), seq: last?.seq ?? 0 };

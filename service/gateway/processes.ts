@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { type Credential, modelApiOf } from '../../core/definitions/credential.js';
 import { LedgerunError } from '../../core/errors.js';
-import { leftGaps, openGaps } from '../../core/evidence/gaps.js';
+import { openGaps } from '../../core/evidence/gaps.js';
 import { limits } from '../../core/limits.js';
 import { WAKE_ON_END } from '../../core/protocol.js';
 import type { DataOf } from '../../core/schemas/events.js';
@@ -129,7 +129,6 @@ function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'proc
     operationId: message.task,
     childId: run.state.id,
     status: run.state.end?.status ?? 'failed',
-    hadGaps: leftGaps(run.state),
     message: reply,
   };
   transaction.run(message.sender.runId).append('child.finished', data, {});

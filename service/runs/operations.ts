@@ -117,7 +117,7 @@ async function views(context: Context, runId: string, operations: Operation[]): 
       settlement: settlement
         ? { by: await trail.identities.name(settlement.actor), reason: text(settlement.reason) }
         : null,
-      queued: operation.queued?.cause ?? null,
+      queued: (['waiting', 'retrying'].includes(status) && operation.queued?.cause) || null,
       edited: operation.edit !== undefined,
       played: operation.played ?? null,
       reused: operation.reused ?? null,

@@ -3,6 +3,7 @@ import { gzip } from 'node:zlib';
 import { isGrpcServiceError, type WorkflowExecutionInfo } from '@temporalio/client';
 import proto from '@temporalio/proto';
 import { isRunId } from '../../core/protocol.js';
+import { afterReset } from '../../trail/acts/reset.js';
 import { revoke } from '../../trail/acts/revoke.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Temporal } from './couriers.js';
@@ -84,7 +85,7 @@ export class Terminations {
       const known = transaction.runs.get(workflowId);
       if (!known || known instanceof Error || known.state.archived.has(execution)) return;
       const run = transaction.run(workflowId);
-      if (isLast) await revoke(transaction, run, 'terminate');
+      await (isLast ? revoke(transaction, run, 'terminate') : afterReset(transaction, run));
       run.enqueue({ kind: 'archive', execution });
     });
   }

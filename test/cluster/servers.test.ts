@@ -139,6 +139,38 @@ onBothStores('two servers', (database) => {
     expect(effects).toEqual([2]);
   });
 
+  test.concurrent("take no second request for one that will retry a killed one's call", async ({
+    defer,
+    folder,
+    expect,
+  }) => {
+    const cluster = await startCluster(
+      { defer, folder },
+      [adder(() => 'Added.', { idempotent: true })],
+      await database(),
+    );
+    const [victim] = await Promise.all([
+      cluster.addProcess('victim-server.js', { idempotent: true, hangs: true }),
+      cluster.addWorker(),
+    ]);
+    const launched = await asProcess(cluster, defer);
+    const ask = (url, id) =>
+      mcpOf(launched)
+        .call(url, id, 'add', { amount: 1 })
+        .catch(() => {});
+    void ask(await victim.ready(), 1);
+    await expect.poll(() => cluster.tools(launched.id)).toMatchObject([{ status: 'calling' }]);
+    const second = ask(cluster.url, 2);
+    await expect.poll(() => cluster.tools(launched.id)).toMatchObject([{}, { queued: 'write_in_flight' }]);
+    await victim.kill();
+    await expect.poll(() => cluster.tools(launched.id)).toMatchObject([{ status: 'unknown' }, {}]);
+    await cluster.client.writes.settle((await cluster.tools(launched.id))[0].id, {
+      outcome: 'failed',
+      reason: 'Looked.',
+    });
+    expect(await second).toContain('Added.');
+  });
+
   test.concurrent('join a second try that comes right after one was killed', async ({ defer, folder, expect }) => {
     const cluster = await startCluster({ defer, folder }, [adder(() => 'Added.')], await database());
     const victim = await cluster.addProcess('victim-server.js');

@@ -31,8 +31,13 @@ test.for([
 
 test("a run that its tenant's budget paused looks again by itself, and goes on once there is room", () => {
   const pause = { type: 'budget.reached', data: { owner: 'tenant', limit: 'usd', needed: 10 } };
-  const on = (meter) => decideWith({ accounts: [account('tenant', { nanoUsd: 100 }, meter)] }, { pause });
-  expect(on({ nanoUsd: 95 })).toMatchObject({ kind: 'wait', forMs: 300_000 });
+  const on = (meter, since = '23:00') =>
+    decideWith(
+      { accounts: [account('tenant', { nanoUsd: 100 }, meter)] },
+      { pause: { ...pause, time: `2027-01-02T${since}:00Z` } },
+    );
+  // Ever less often, and at midnight at the latest.
+  expect(['22:59', '22:40', '08:00'].map((since) => on({ nanoUsd: 95 }, since).forMs / 60_000)).toEqual([5, 20, 60]);
   expect(decideWith({}, { pause })).toEqual({ kind: 'resume' });
   expect(on({})).toEqual({ kind: 'resume' });
 });

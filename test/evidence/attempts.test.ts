@@ -1,18 +1,12 @@
 // A target that others change while a write waits, is retried or is undone.
-import { defineAgent } from 'ledgerun';
+import { defineAgent, ToolError } from 'ledgerun';
 import { asProcess } from '../support/api.js';
-import { call, setter } from '../support/evidence.js';
+import { call, setter, tool, undo } from '../support/evidence.js';
 import { attendanceOf, mcpOf } from '../support/mcp-client.js';
 import { agent, latch, test } from '../support/runtime.js';
 
 const script = [call('set', { key: 'file', value: 'new' }), 'Done.'];
 const retried = { idempotent: true, retry: { delay: 1 } };
-
-async function undo({ client, pending, approve }, id) {
-  const undoing = await client.runs.wait((await client.runs.undo(id)).id);
-  await approve((await pending(undoing.id))[0]);
-  return client.runs.wait(undoing.id, { until: ({ waitingFor }) => waitingFor.includes('settlement') });
-}
 
 /** The first attempt fails in doubt, with or without its effect. The second finds `meanwhile`, if there is one. */
 function flaky(store, { hasEffect, meanwhile, ...fields }) {
@@ -184,4 +178,43 @@ test.concurrent('a critical process that exits while a write is out has failed',
     .catch(() => {});
   await expect.poll(() => runtime.tools(launched.id)).toMatchObject([{ status: 'calling' }]);
   expect((await runtime.client.processes.exit(launched.id, { code: 0, signal: null })).status).toBe('failed');
+});
+
+test.concurrent('a refused write is not taken to have overwritten an unheard one', async ({ start, defer, expect }) => {
+  const [effects, done, impatient] = [[], latch(), new AbortController()];
+  const run = ({ value }) =>
+    value === 'b' ? Promise.reject(new ToolError('No.')) : effects.push(value) && done.opened;
+  const runtime = await start(defineAgent({ name: 'coder', external: true, tools: [setter(new Map(), { run })] }));
+  const launched = await asProcess(runtime, defer);
+  const ask = (id, value, signal?) => mcpOf(launched).call(runtime.url, id, 'set', { key: 'file', value }, signal);
+  void ask(1, 'a', impatient.signal).catch(() => {});
+  await expect.poll(() => effects).toEqual(['a']);
+  impatient.abort();
+  await expect.poll(() => attendanceOf(runtime)).toEqual([]);
+  done.open();
+  await ask(2, 'b');
+  await ask(3, 'a');
+  expect(effects).toEqual(['a']);
+});
+
+test.concurrent('a read that met a change is not sent as the write that a deploy makes of it', async ({
+  start,
+  expect,
+}) => {
+  let [shown, sent] = [0, 0];
+  const version = (effect) =>
+    agent(
+      tool('go', () => ++sent, { effect, approval: 'call', preview: () => shown, retry: { delay: 1 } }),
+      [call('go'), 'Done.'],
+    );
+  const before = await start(version('read'));
+  const { id } = await before.run('agent', 'Go.');
+  shown++;
+  await before.approve((await before.pending(id))[0]);
+  await expect.poll(() => before.pending(id)).toMatchObject([{ askedAgain: expect.any(String) }]);
+  await before.stop();
+  const after = await start(version('irreversible'));
+  await after.approve((await after.pending(id))[0]);
+  await expect.poll(() => after.tools(id)).toMatchObject([{ denial: 'unsafe_retry' }]);
+  expect(sent).toBe(0);
 });

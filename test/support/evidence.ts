@@ -26,3 +26,10 @@ export function setter(store, fields = {}) {
     ...fields,
   });
 }
+
+/** Approves an undo's plan, and waits for its end or its first unknown outcome. */
+export async function undo({ client, pending, approve }, id, request = {}) {
+  const undoing = await client.runs.wait((await client.runs.undo(id, request)).id);
+  await approve((await pending(undoing.id))[0]);
+  return client.runs.wait(undoing.id, { until: ({ waitingFor }) => waitingFor.includes('settlement') });
+}

@@ -82,3 +82,13 @@ export const spins = defineWorkflow(async () => {
   console.log('spinning');
   for (const until = now() + 2000; !isReplaying && now() < until; );
 });
+
+export const obeys = defineWorkflow(async (run) => {
+  const args = await new Promise((resolve) => setHandler(defineSignal('set'), resolve));
+  return run.tool('set', args);
+});
+
+export const fansOut = defineWorkflow(async (run) => {
+  const length = Number((await run.start()).input);
+  await Promise.all(Array.from({ length }, (_, value) => run.tool('set', { key: 'file', value })));
+});

@@ -1,4 +1,4 @@
-import type { Actor } from '../../core/schemas/fields.js';
+import type { Actor, OperationRef } from '../../core/schemas/fields.js';
 import {
   erasureBlock,
   keptBy,
@@ -18,12 +18,25 @@ const RUNS_PER_PAGE = 100;
 /** A restore loses the holds that came after its backup. This is the time to make them again. */
 const AFTER_RESTORE_MS = 7 * 86_400_000;
 
-/** Where a run's content lives on: its descendants, and the undos and forks of them all. */
-export async function heirsOf({ queries }: Trail, scope: Scope, runId: string): Promise<string[]> {
-  const ids = [runId, ...(await queries.withTag(scope, underTag(runId)))];
+/** Where a run's content lives on: its descendants, the undos and forks of them all, and those above that copied it. */
+export async function heirsOf(trail: Trail, scope: Scope, runId: string): Promise<string[]> {
+  const tagged = (tag: string): Promise<string[]> => trail.queries.withTag(scope, tag);
+  const ids = new Set([runId, ...(await tagged(underTag(runId)))]);
+  for (const above of await trail.journal.read(runId, ({ start }) => start.data.ancestors)) {
+    for (const id of await tagged(forksTag(above))) ids.add(id);
+    for (const id of await tagged(undoesTag(above))) if (await undoesAny(trail, id, ids)) ids.add(id);
+  }
   for (const id of ids)
-    for (const tag of [undoesTag(id), forksTag(id)]) ids.push(...(await queries.withTag(scope, tag)));
-  return ids.slice(1);
+    for (const tag of [undoesTag(id), forksTag(id)]) for (const heir of await tagged(tag)) ids.add(heir);
+  return [...ids].slice(1);
+}
+
+async function undoesAny({ journal, content }: Trail, undoId: string, runIds: Set<string>): Promise<boolean> {
+  const list = await journal.read(undoId, ({ start, erased }) =>
+    erased.has('evidence') ? undefined : start.content.undoes,
+  );
+  const writes = await content.readOptional<OperationRef[]>(undoId, list);
+  return writes?.some(({ runId }) => runIds.has(runId)) ?? false;
 }
 
 export async function blockOn(transaction: Transaction, runId: string): Promise<string | undefined> {

@@ -119,14 +119,20 @@ export class Attendance {
 
   /** Also finds those that were cancelled at another server. */
   async renew(attendees = [...this.own.values()]): Promise<void> {
-    const { sql: db, now } = this.trail.database;
-    const renewal = db
-      .updateTable('attendance')
-      .set({ until: sql<number>`${now} + ${ATTENDED_MS}` })
-      .returning('id');
+    const { sql: db, now, skipLocked } = this.trail.database;
+    const renewal = db.updateTable('attendance').set({ until: sql<number>`${now} + ${ATTENDED_MS}` });
     for (const some of slices(attendees.filter(({ isStored }) => isStored))) {
-      const ids = some.map(({ id }) => id);
-      const kept = new Set((await renewal.where('id', 'in', ids).execute()).map(({ id }) => id));
+      const rows = db
+        .selectFrom('attendance')
+        .select('id')
+        .where(
+          'id',
+          'in',
+          some.map(({ id }) => id),
+        );
+      // A transaction that holds one is about to place or remove it, and may be waiting for another.
+      await renewal.where('id', 'in', rows.modifyEnd(skipLocked)).execute();
+      const kept = new Set((await rows.execute()).map(({ id }) => id));
       for (const { id, cancel } of some) if (!kept.has(id) && this.own.has(id)) cancel.abort();
     }
   }
@@ -144,10 +150,20 @@ export class Attendance {
   }
 }
 
-/** Whether a server that is alive has someone waiting for the request. */
-export async function isAwaited({ sql: db, now }: Database, runId: string, digest: string): Promise<boolean> {
-  const query = db.selectFrom('attendance').select('id').where('run_id', '=', runId).where('digest', '=', digest);
-  return (await query.where('until', '>', sql<number>`${now} + ${ATTENDED_MS / 2}`).execute()).length > 0;
+/** Whether a server that is alive has someone waiting for the operation, or for a place that may be its. */
+export async function isAwaited(
+  { sql: db, now }: Database,
+  runId: string,
+  { digest, occurrence }: { digest: string; occurrence: number },
+): Promise<boolean> {
+  const query = db
+    .selectFrom('attendance')
+    .select('id')
+    .where('run_id', '=', runId)
+    .where('digest', '=', digest)
+    .where('occurrence', 'in', [occurrence, UNPLACED])
+    .where('until', '>', sql<number>`${now} + ${ATTENDED_MS / 2}`);
+  return (await query.execute()).length > 0;
 }
 
 function rowsOf(db: Sql, runId: string): Promise<Row[]> {

@@ -1,8 +1,10 @@
+import { leftGaps } from '../../core/evidence/gaps.js';
 import type { JournalEvent } from '../../core/schemas/events.js';
 import { isHolder, shared, sharedCharges } from '../../core/state/charges.js';
 import { type Call, callOf, isResolved, type Operation, type RunState, rootOf, waitsOf } from '../../core/state/run.js';
 import { pausedByTenant } from '../acts/accounts.js';
 import { unblock } from '../acts/gaps.js';
+import { leaveQueue } from '../acts/queues.js';
 import { revoke } from '../acts/revoke.js';
 import { RUNTIME, type RunWriter } from './run-writer.js';
 import type { Transaction } from './transaction.js';
@@ -37,12 +39,16 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   if (state.start.data.undoes && write && operation.status === 'succeeded' && DECIDES.has(event.type))
     run.enqueue({ kind: 'undone', operationId: operation.operationId });
   const mayBlock = state.start.data.critical || (state.children.size > 0 && event.type !== 'child.finished');
-  if (mayBlock && CLOSES_GAPS.has(event.type)) await unblock(transaction, transaction.run(rootOf(state)));
+  if (mayBlock && closesGaps(event)) await unblock(transaction, transaction.run(rootOf(state)));
   if (event.type === 'run.resumed' || (event === state.end?.event && state.pause))
     await transaction.shared.forget(pausedByTenant(event.tenant), state.id);
   if (event === state.end?.event) await afterEnd(transaction, run, event);
   const [parent] = state.start.data.ancestors;
   if (parent) tellParent(transaction.run(parent), state, event);
+}
+
+function closesGaps({ type, data }: JournalEvent): boolean {
+  return type === 'child.waiting' ? data.hasGaps === false : CLOSES_GAPS.has(type);
 }
 
 /** The queues in which someone may wait for what this call held. */
@@ -67,11 +73,7 @@ async function afterEnd(transaction: Transaction, run: RunWriter, event: Journal
     const { status, queued, operationId } = operation;
     if (status !== 'abandoned' && status !== 'unknown') continue;
     if (endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operationId));
-    if (!queued) continue;
-    await transaction.shared.forget(queued.queue, run.state.id);
-    // It may have been woken already, and must not take its turn with it. Here, without the queue's lock, waking the
-    // next could deadlock with that run's own end.
-    run.enqueue({ kind: 'release', queue: queued.queue, lock: queued.queue, at: run.now });
+    if (queued) await leaveQueue(transaction, run, queued.queue);
   }
   const actor = event.type === 'run.revoked' ? event.actor : RUNTIME;
   for (const child of await transaction.children(run)) await revoke(transaction, child, 'parent', actor);
@@ -79,19 +81,25 @@ async function afterEnd(transaction: Transaction, run: RunWriter, event: Journal
 
 function tellParent(parent: RunWriter, run: RunState, event: JournalEvent): void {
   const known = parent.state.children.get(run.id);
-  if (!known || parent.state.end) return;
-  const waits = { ...waitsOf(run), ended: run.end !== undefined };
+  if (!known) return;
+  // A late result or a settlement changes these after the child's end, and the parent's own parent must hear that too.
+  const hasGaps = leftGaps(run);
+  const gaps = hasGaps !== Boolean(known.hasGaps) && { hasGaps };
+  if (parent.state.end && !gaps) return;
+  const waits = { ...waitsOf(run), ended: run.end !== undefined, ...gaps };
   // Each new request is passed up, so that whoever follows the root hears of it.
   const asks =
     event.type === 'approval.requested' ||
     (event.type === 'child.waiting' && event.data.waitingFor.includes('approval'));
   if (
     asks ||
+    gaps ||
     waits.ended !== known.ended ||
     waits.needsPerson !== known.needsPerson ||
     waits.waitingFor.join() !== known.waitingFor.join()
   ) {
     parent.append('child.waiting', { childId: run.id, ...waits }, {});
   }
-  if (event === run.end?.event) parent.enqueue({ kind: 'signal', name: 'wake', wake: { on: known.operationId } });
+  if (event === run.end?.event && !parent.state.end)
+    parent.enqueue({ kind: 'signal', name: 'wake', wake: { on: known.operationId } });
 }

@@ -67,6 +67,8 @@ function mayLag(run: RunState, event: JournalEvent): boolean {
 function touchedBy(run: RunState, event: JournalEvent): { approvals: Iterable<string>; operations: Iterable<string> } {
   if (event === run.end?.event) return { approvals: run.approvals.keys(), operations: run.operations.keys() };
   const { approvalId, operationId } = event.data as { approvalId?: string; operationId?: string };
+  const cancelled = event.type === 'call.late' && run.operations.get(event.data.operationId)?.approval;
+  if (cancelled) return { approvals: [cancelled.request.data.approvalId], operations: [event.data.operationId] };
   const replaced = event.type === 'approval.requested' ? event.data.replaces?.approvalId : undefined;
   return {
     approvals: approvalId && event.type.startsWith('approval.') ? [approvalId, replaced ?? approvalId] : [],

@@ -65,6 +65,11 @@ export class SharedState {
     await this.connection.execute(statement, [queue, runId, on, since, seq]);
   }
 
+  async isWaiting(queue: string, runId: string, on: string): Promise<boolean> {
+    const query = 'select since from waiters where queue = ? and run_id = ? and wake_on = ?';
+    return (await this.connection.execute(query, [queue, runId, on])).length > 0;
+  }
+
   /** One who was not woken is woken now: a delivery that Temporal has given up may be what takes it out. */
   leave(queue: string, runId: string, on: string): Promise<void> {
     this.changes++;

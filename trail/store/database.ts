@@ -15,6 +15,8 @@ export interface Database extends Connection {
   /** The database's clock, in milliseconds since 1970. */
   readonly now: RawBuilder<number>;
   readonly binaryType: 'blob' | 'bytea';
+  /** Ends a query whose rows are to be changed, and leaves out those that a transaction holds. */
+  readonly skipLocked: RawBuilder<unknown>;
   /**
    * Runs `work` in a transaction that holds the named locks, and commits durably. `now` is read once the
    * locks are held.

@@ -45,6 +45,7 @@ export function openPostgres(url: string): Database {
     ...connectionOf(kysely),
     now,
     binaryType: 'bytea',
+    skipLocked: sql`for update skip locked`,
     // Class 22 is for data that no second try would mend.
     raised: (error) => raised.has(Object(error)) && !/^22/.test((error as pg.DatabaseError).code ?? ''),
     purge: async () => void (await sql`vacuum keys`.execute(kysely)),

@@ -44,6 +44,7 @@ export function openSqlite(path: string): Database {
     sql: kysely,
     now: sql<number>`cast(unixepoch('subsec') * 1000 as integer)`,
     binaryType: 'blob',
+    skipLocked: sql``,
     name: path,
     raised: (error) => error instanceof Sqlite.SqliteError && raised.has(error),
     async purge() {
