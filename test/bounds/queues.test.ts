@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { defineAgent } from 'ledgerun';
 import { call, setter, tool } from '../support/evidence.js';
 import { root } from '../support/processes.js';
@@ -26,11 +27,14 @@ onBothStores('a deploy', (database) => {
 });
 
 test.concurrent('a turn at a target wakes one call, and not all that wait', async ({ start, expect }) => {
-  const calls = 60;
+  const calls = 100;
   const config = { workflows: `${root}test/support/workflows.ts` };
-  const runtime = await start(defineAgent({ name: 'agent', workflow: 'fansOut', tools: [setter(new Map())] }), {
-    config,
-  });
+  const runtime = await start(
+    defineAgent({ name: 'agent', workflow: 'fansOut', tools: [setter(new Map(), { run: () => setTimeout(10) })] }),
+    {
+      config,
+    },
+  );
   const { id, status } = await runtime.run('agent', String(calls));
   const { events } = await runtime.temporal.client.workflow.getHandle(id).fetchHistory();
   expect(status).toBe('completed');
