@@ -91,10 +91,10 @@ export function createActivities(stage: Stage, gate: Gate, log: Log): Activities
     call: async (request) => ({ ...(await byValue(request)), echo: request.echo }),
     callUndo: step((run, request) => calls.undo(run, request, abandoned())),
     readStart: step(async ({ state }, { at }) => ({ kind: 'done', value: await readStart(trail, state), at })),
-    receiveMessage: step(({ state }, request) => receive(trail, state, request)),
+    receiveMessage: step(({ state }, request) => receive(trail, catalog, state, request)),
     awaitEnd: attested(({ state }) => awaitEnd(trail, state)),
     concludeRun: attested(async (run, request) => {
-      const conclusion: Conclusion = run.state.end ? { status: 'stopped' } : request.conclusion;
+      const conclusion: Conclusion = run.state.erased.size > 0 ? { status: 'stopped' } : request.conclusion;
       const isUndone = run.state.start.data.undoes && conclusion.status === 'completed';
       const output = isUndone && { output: await undoOutput(await sceneOf(stage, run)) };
       return conclude(trail, catalog, run.state, { ...conclusion, ...output }, execution());

@@ -40,6 +40,7 @@ export async function readStart({ content }: Trail, { id, start }: RunState): Pr
 /** The run's next message, by its number, or nothing once the conversation is over. */
 export async function receive(
   trail: Trail,
+  catalog: Catalog,
   state: RunState,
   request: Output & { index: number; withText?: boolean },
 ): Promise<Verdict<Received | null>> {
@@ -49,12 +50,12 @@ export async function receive(
     if (end) return { kind: 'stop', at: run.head };
     const message = messages[request.index];
     if (message && run.state.answers <= request.index)
-      run.append('message.answered', {}, { output: run.storeOptional(output) });
+      run.append('message.answered', {}, storeOutput(run, catalog, output));
     if (message) return { kind: 'done', value: message, at: run.head };
 
     if (!run.state.closed && run.state.idleAt === undefined) {
       const expiresAt = new Date(run.now + (start.data.idleTimeoutMs ?? 0)).toISOString();
-      run.append('message.awaited', { expiresAt }, { output: run.storeOptional(output) });
+      run.append('message.awaited', { expiresAt }, storeOutput(run, catalog, output));
     }
     const forMs = (run.state.idleAt ?? 0) - run.now;
     if (forMs > 0) return { kind: 'wait', on: WAKE_ON_MESSAGE, forMs, at: run.head };
@@ -85,20 +86,26 @@ export async function conclude(
   const end = await endOf(trail, catalog, state, conclusion);
   const lost = await lostContent(trail.content, state);
   return trail.journal.write(state.id, (run): Verdict<EndStatus> => {
+    // A wait that has run out since the backup must not end a run before someone has looked at what it did meanwhile.
+    if (run.state.pause?.type === 'run.restored' && !run.state.end)
+      return { kind: 'wait', on: WAKE_ON_RESUME, at: run.head };
     const gaps =
       run.state.start.data.critical && !run.state.end && 'output' in end ? blockingGaps([run.state], lost) : [];
     if (gaps.length > 0) {
       if (run.state.pause?.type !== 'gaps.blocked') run.append('gaps.blocked', { gaps, next: 'completion' }, {});
       return { kind: 'wait', on: WAKE_ON_RESUME, at: run.head };
     }
-    if (!run.state.end && 'output' in end)
-      run.mark(markedIn(catalog.agents.get(state.start.data.agent)?.agent.output, JSON.stringify(end.output ?? null)));
-    if (!run.state.end && 'output' in end) run.append('run.completed', {}, { output: run.storeOptional(end.output) });
+    if (!run.state.end && 'output' in end) run.append('run.completed', {}, storeOutput(run, catalog, end.output));
     if (!run.state.end && 'error' in end)
       run.append('run.failed', { operationId: end.operationId }, { error: run.store(end.error) });
     run.enqueue({ kind: 'archive', execution });
     return { kind: 'done', value: run.state.end?.status as EndStatus, at: run.head };
   });
+}
+
+function storeOutput(run: RunWriter, { agents }: Catalog, output: unknown): { output: ContentRef | undefined } {
+  run.mark(markedIn(agents.get(run.state.start.data.agent)?.agent.output, JSON.stringify(output ?? null)));
+  return { output: run.storeOptional(output) };
 }
 
 async function endOf(

@@ -3,9 +3,9 @@ import { policyOf, summaryOf } from '../core/decisions/policy.js';
 import type { Ruling } from '../core/definitions/approval.js';
 import type { AnyTool, Mutation } from '../core/definitions/tool.js';
 import { ToolError } from '../core/errors.js';
-import type { ContentRef, OperationRef } from '../core/schemas/fields.js';
+import type { ContentRef, OperationRef, Terms } from '../core/schemas/fields.js';
 import type { UndoOutput } from '../core/schemas/report.js';
-import { inDoubt, type Operation } from '../core/state/run.js';
+import { inDoubt, type Operation, provenStatus } from '../core/state/run.js';
 import type { Trail } from '../trail/trail.js';
 import { problemOf } from './channels/model/transcript.js';
 import { undoName } from './channels/same-write.js';
@@ -56,16 +56,19 @@ export async function stepIntent(undoing: Scene, { runId, operationId }: Operati
   return { key, prepare: async (known, step) => refuse(await prepare(known, step), 'definition', subject.why) };
 }
 
-/** Tells the run that made a write of the step that has reversed it. Its claims, tasks and repeats go by that. */
+/** Tells the run that made a write whether a step has reversed it. Its claims, tasks and repeats go by that. */
 export async function markUndone({ journal, content }: Trail, by: OperationRef): Promise<void> {
-  const { input, actor } = await journal.read(by.runId, ({ operations, erased, start }) => ({
-    input: erased.has('evidence') ? undefined : operations.get(by.operationId)?.input,
-    actor: start.actor,
-  }));
+  const input = await journal.read(by.runId, ({ operations, erased }) =>
+    erased.has('evidence') ? undefined : operations.get(by.operationId)?.input,
+  );
   if (!input) return;
   const { runId, operationId } = await content.read<OperationRef>(by.runId, input);
-  await journal.write(runId, (run) => {
-    if (!run.state.operations.get(operationId)?.undone) run.append('operation.undone', { operationId, by }, {}, actor);
+  await journal.transact({ runs: [runId, by.runId] }, (transaction) => {
+    const [run, { state: undo }] = [transaction.run(runId), transaction.run(by.runId)];
+    const isReversed = provenStatus(undo.operations.get(by.operationId) as Operation) === 'succeeded';
+    const known = run.state.operations.get(operationId)?.undone?.data.by;
+    if (isReversed && !known) run.append('operation.undone', { operationId, by }, {}, undo.start.actor);
+    if (!isReversed && known?.operationId === by.operationId) run.append('undo.disproved', { operationId, by }, {});
   });
 }
 
@@ -119,16 +122,24 @@ async function undoTool(
     // So that two undos of one write, in whichever runs, are one piece of business.
     key: () => operation.operationId,
     summary: () => `Undo: ${summaryOf(tool, args, info)}`,
-    approval: async (): Promise<Ruling> => {
-      // The plan's approval is enough, unless the write itself took more than one approver.
+    async approval(): Promise<Ruling> {
       const policy = await policyOf(tool, args, info);
-      const terms = 'denial' in policy ? undefined : policy.requirement?.terms;
-      if (!terms || (terms.roles.length === 0 && terms.quorum === 1 && !terms.notInitiator)) return 'none';
-      return { ...terms, roles: terms.roles.length > 0 ? terms.roles : undefined };
+      const { request } = operation.approval ?? {};
+      // Today's rule may judge the same arguments otherwise, now that they have been written.
+      const then = request?.type === 'approval.requested' ? request.data.terms : undefined;
+      return strictest([then, 'denial' in policy ? undefined : policy.requirement?.terms]);
     },
     run(_, context) {
       hasBegun = true;
       return tool.undo?.(args, { ...context, ...info, result, before });
     },
   };
+}
+
+/** The plan's approval is enough, unless the write takes a role or more than one person. */
+function strictest(all: (Terms | undefined)[]): Ruling {
+  const roles = all.find((terms) => terms?.roles.length)?.roles;
+  const quorum = Math.max(...all.map((terms) => terms?.quorum ?? 1));
+  const notInitiator = all.some((terms) => terms?.notInitiator);
+  return roles || quorum > 1 || notInitiator ? { roles, quorum, notInitiator } : 'none';
 }

@@ -53,7 +53,11 @@ export async function playbackFrom(
         const isAnswer =
           kind === 'tool' && ANSWERS.includes(denial) && played !== 'simulated' && played !== 'not_recorded';
         if (hasEnded && (isFixed || isAnswer))
-          playback.calls.push({ ...(await recordedCall(one, operation)), ...(isFixed && { step }) });
+          playback.calls.push({
+            ...(await recordedCall(one, operation)),
+            ...(isFixed && { step }),
+            ...(state.contradicted.has(operation.operationId) && { contradicted: true }),
+          });
       }
     }
   }

@@ -1,7 +1,7 @@
 import type { Trajectory, TrajectoryStep } from '../core/definitions/criteria.js';
 import { type StoredReply, textOf, toolCallsOf } from '../core/reply.js';
 import { reportOn } from '../core/report/report.js';
-import { type Operation, statusOf } from '../core/state/run.js';
+import { type Operation, provenStatus, statusOf } from '../core/state/run.js';
 import { byStep } from '../core/text/format.js';
 import type { Recording } from './recording.js';
 
@@ -49,7 +49,8 @@ function stepsOf(recording: Recording, prefix: string): TrajectoryStep[] {
   // Parallel calls reach the journal in any order.
   const inOrder = [...operations.values()].sort(byStep);
   return inOrder.flatMap((operation) => {
-    const { operationId, step, kind, name, effect, status, denial, played, calls, child } = operation;
+    const { operationId, step, kind, name, effect, denial, played, calls, child } = operation;
+    const status = provenStatus(operation);
     const sum = (pick: (finished: NonNullable<(typeof calls)[number]['finished']>) => number): number =>
       calls.reduce((total, { finished }) => total + (finished ? pick(finished) : 0), 0);
     const result = recording.value(operation.result);

@@ -14,6 +14,7 @@ const headers = z.object({
   reveal: z.stringbool().default(false),
 });
 const REFUSALS = ['unauthenticated', 'forbidden'];
+const RECHECK_MS = 1000;
 
 /** Finds out who asks and whether they may, does the route's work, and journals a refusal. */
 export async function admit(service: Service, route: Route, request: HonoRequest): Promise<unknown> {
@@ -22,10 +23,8 @@ export async function admit(service: Service, route: Route, request: HonoRequest
   const asker: Partial<Context> = {};
   try {
     // Even on loopback: any local process or web page can reach that.
-    const { caller, parent } = await authenticate(
-      service,
-      /^Bearer +([\w.-]+)$/i.exec(request.header('authorization') ?? '')?.[1],
-    );
+    const token = /^Bearer +([\w.-]+)$/i.exec(request.header('authorization') ?? '')?.[1];
+    const { caller, parent } = await authenticate(service, token);
     asker.caller = caller;
     if (!route.unlimited) service.rate.count(parent?.runId ?? caller.tokenId ?? caller.id);
     const said = check(headers, saidIn(request), 'A Ledgerun header');
@@ -54,7 +53,7 @@ export async function admit(service: Service, route: Route, request: HonoRequest
       ...service,
     };
     const filled = Object.entries(request.query()).filter(([, value]) => value !== '');
-    return await route.handle(context, {
+    const result = await route.handle(context, {
       ...{ id, digest, body },
       query: route.query && check(route.query, Object.fromEntries(filled), 'The query'),
       header: (header) => request.header(header),
@@ -62,6 +61,7 @@ export async function admit(service: Service, route: Route, request: HonoRequest
         return request.raw.signal;
       },
     });
+    return route.format === 'events' ? whileValid(service, token, result as AsyncIterable<unknown>) : result;
   } catch (error) {
     // What is not theirs to see looks like nothing at all, so that is journaled too.
     if (isLedgerunError(error) && (REFUSALS.includes(error.code) || (error.code === 'not_found' && id))) {
@@ -74,6 +74,18 @@ export async function admit(service: Service, route: Route, request: HonoRequest
       await service.access.refused(asker, refusal);
     }
     throw error;
+  }
+}
+
+/** A stream can last for days, and must not outlast its token. */
+async function* whileValid<T>(service: Service, token: string | undefined, items: AsyncIterable<T>): AsyncGenerator<T> {
+  let checkedAt = performance.now();
+  for await (const item of items) {
+    if (performance.now() - checkedAt >= RECHECK_MS) {
+      await authenticate(service, token);
+      checkedAt = performance.now();
+    }
+    yield item;
   }
 }
 

@@ -64,6 +64,12 @@ export function writeRun<T>(
   });
 }
 
+/** The run of an approval or a write, if it is in reach. */
+export async function runOf(context: Context, table: 'approvals' | 'writes', id: string): Promise<string | undefined> {
+  const runId = await context.trail.queries.runOf(table, context.caller.tenant, id);
+  return runId && isVisible(context, (await context.trail.journal.peek(runId)).state) ? runId : undefined;
+}
+
 export function requireRole(caller: Caller, role: BuiltInRole, act: string): void {
   if (!hasRole(caller, role)) throw lacksRole(act, [role]);
 }
@@ -102,9 +108,13 @@ export function hasLaunched(caller: Caller, { start }: Pick<RunState, 'start'>):
 }
 
 /** A run that is out of reach looks like none at all. */
-function visibleTo({ caller, reach }: Context, run: RunState): RunState {
+function visibleTo(context: Context, run: RunState): RunState {
+  if (!isVisible(context, run)) throw noSuchRun(run.id);
+  return run;
+}
+
+function isVisible({ caller, reach }: Context, run: RunState): boolean {
   const { tenant, data } = run.start;
   const isForThem = caller.purposes?.includes(data.purpose ?? '') ?? true;
-  if (tenant !== caller.tenant || !isForThem || (reach === 'own' && !hasLaunched(caller, run))) throw noSuchRun(run.id);
-  return run;
+  return tenant === caller.tenant && isForThem && (reach !== 'own' || hasLaunched(caller, run));
 }

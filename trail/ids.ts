@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto';
-import { ulid } from 'ulid';
+import { decodeTime, ulid } from 'ulid';
 
 type Prefix =
   | 'run'
@@ -36,4 +36,8 @@ export function asUuid(hex: string): string {
 
 export function withoutPrefix(id: string): string {
   return id.slice(id.indexOf('_') + 1);
+}
+
+export function timeOf(id: string): number {
+  return decodeTime(withoutPrefix(id));
 }

@@ -34,6 +34,7 @@ export function sameWrite(
       // A schema that generates a value, such as a random id, would make each repeat look new.
       asGiven:
         tool.key || isAsGiven(checked) ? undefined : digestOfValue(digest, 'given', [...scope, asMeant(tool, checked)]),
+      context: tool.key && info.context !== undefined ? digestOfValue(digest, 'context', info.context) : undefined,
       keyed: Boolean(tool.key),
       repeatable: tool.repeatable ?? false,
     },

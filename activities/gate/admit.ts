@@ -97,7 +97,12 @@ function prepare(
       leaseId,
       timeoutMs,
       reserved: action.reserve,
-      write: write && { fingerprint: write.fingerprint, asGiven: write.asGiven, args: action.argsDigest as string },
+      write: write && {
+        fingerprint: write.fingerprint,
+        asGiven: write.asGiven,
+        context: write.context,
+        args: action.argsDigest as string,
+      },
       ...factsOf(passage),
       ...sharingOf(passage),
     },

@@ -1,6 +1,7 @@
-import { DIVERGED_RECHECK_MS } from '../../core/decisions/admission.js';
+import { divergedRecheckMs } from '../../core/decisions/admission.js';
 import { type RunStart, type Verdict, WAKE_ON_RESUME } from '../../core/protocol.js';
 import { appendDivergence } from '../../trail/acts/restore.js';
+import { timeOf } from '../../trail/ids.js';
 import type { Journal } from '../../trail/journal/journal.js';
 
 /**
@@ -12,6 +13,8 @@ export function diverge(journal: Journal, { runId, at }: RunStart): Promise<Verd
     const run = transaction.runs.has(runId) ? transaction.run(runId) : undefined;
     if (run?.state.end) return { kind: 'stop', at };
     if (run) appendDivergence(run, at);
-    return { kind: 'wait', on: WAKE_ON_RESUME, forMs: DIVERGED_RECHECK_MS, at };
+    // Without the run, its age is all that is known.
+    const since = run?.state.pause ? Date.parse(run.state.pause.time) : timeOf(runId);
+    return { kind: 'wait', on: WAKE_ON_RESUME, forMs: divergedRecheckMs(since, transaction.now), at };
   });
 }

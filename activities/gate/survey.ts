@@ -3,7 +3,7 @@ import type { Breaker } from '../../core/decisions/breaker.js';
 import { tenantLimits } from '../../core/definitions/limits.js';
 import type { OperationRef, QueueCause } from '../../core/schemas/fields.js';
 import { shared } from '../../core/state/charges.js';
-import { type Call, inDoubt, type Operation, type RunState } from '../../core/state/run.js';
+import { type Call, inDoubt, type Operation, type RunState, rootOf } from '../../core/state/run.js';
 import { runAccount, tenantAccount } from '../../trail/acts/accounts.js';
 import { gapsBefore } from '../../trail/acts/gaps.js';
 import { isLocked } from '../../trail/acts/locks.js';
@@ -65,7 +65,7 @@ export async function survey(
 async function earlierWrite(
   trail: Trail,
   transaction: Transaction,
-  { action, earlier }: Passage,
+  { runId, action, earlier }: Passage,
 ): Promise<Surroundings['earlier'] | Inquiry> {
   const found = action.write && (await transaction.writes.find(action.write));
   if (!found) return undefined;
@@ -80,10 +80,15 @@ async function earlierWrite(
     return { kind: 'inquire', inquire: () => readEarlier(trail, ref) };
   // Two agents can have tools of one name, for staging and for production.
   const { write, versions, externalPrincipal } = (operation.calls[0] as Call).prepared;
-  const { erased, contradicted } = transaction.run(ref.runId).state;
+  const [own, theirs] = [transaction.run(runId).state, transaction.run(ref.runId).state];
+  // A tool may take its customer from the context. One tree has one launch, whatever its agents keep of that.
+  const isSameLaunch =
+    rootOf(own) === rootOf(theirs) ||
+    (write?.context === action.write?.context && own.start.data.purpose === theirs.start.data.purpose);
   const isSame =
-    !erased.has('evidence') &&
-    !contradicted.has(ref.operationId) &&
+    isSameLaunch &&
+    !theirs.erased.has('evidence') &&
+    !theirs.contradicted.has(ref.operationId) &&
     !undo &&
     !operation.undone &&
     write?.args === action.argsDigest &&

@@ -8,7 +8,7 @@ import type { ContentReader } from '../../trail/content.js';
 /** What a fork or an evaluation's run is given in place of the world. It is stored with the run's start. */
 export interface Playback {
   /** One with a `step` is given at that step, whatever today's rules say. The others go to the calls that match them. */
-  calls: (RecordedCall & { step?: string; replaced?: true })[];
+  calls: (RecordedCall & { step?: string; replaced?: true; contradicted?: true })[];
   /** For a live sub-agent: the calls that the top run was given by step. A write of its own may repeat one. */
   above?: Playback['calls'];
   /** By step. */

@@ -21,8 +21,8 @@ export async function warningOfRepeat(
   if (!action.write || !single) return action;
   const { calls, above = [] } = await playbackOf(content, state);
   const writes = [...calls, ...above].filter(
-    ({ name, error, result }) =>
-      name === tool.name && result !== SIMULATED && (error === undefined || error === UNKNOWN_OUTCOME),
+    ({ name, error, result, contradicted }) =>
+      name === tool.name && result !== SIMULATED && (error === undefined || error === UNKNOWN_OUTCOME || contradicted),
   );
   const wanted = keyOf({
     name: tool.name,
@@ -35,7 +35,9 @@ export async function warningOfRepeat(
   const same = writes.filter((one) => keyOf(one) === wanted);
   const found = same.length > 0 ? same : withSameKey(writes, tool, now, info);
   if (found.length === 0) return action;
-  const made = found.some(({ error, replaced }) => error === undefined && !replaced) ? 'has made' : 'may have made';
+  const made = found.some(({ error, replaced, contradicted }) => error === undefined && !replaced && !contradicted)
+    ? 'has made'
+    : 'may have made';
   const what = same.length > 0 ? 'this write' : 'a write with this key and other arguments';
   const summary = `Possible duplicate: the original run ${made} ${what}. ${single.shown.summary}`;
   const requirement = { ...single, shown: { ...single.shown, summary } };

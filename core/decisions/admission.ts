@@ -43,7 +43,7 @@ export interface Proposal {
   argsDigest?: string;
   /** The digest of the recorded arguments that it was made from, if there were any. */
   basis?: string;
-  write?: { fingerprint: string; asGiven?: string; keyed: boolean; repeatable: boolean };
+  write?: { fingerprint: string; asGiven?: string; context?: string; keyed: boolean; repeatable: boolean };
   /** Set if the call is bad before any rule is asked. */
   refusal?: Refusal;
 }
@@ -75,9 +75,6 @@ export type Decision =
   | { kind: 'resume' }
   | Extract<Progress<never>, { kind: 'wait' }>;
 
-/** How often a workflow looks whether a journal that lost its events has been put right. */
-export const DIVERGED_RECHECK_MS = 60_000;
-
 const MIN_RECHECK_MS = 5 * 60_000;
 const MAX_RECHECK_MS = 86_400_000;
 
@@ -87,6 +84,11 @@ const MAX_RECHECK_MS = 86_400_000;
  */
 export function recheckMs(since: number, now: number): number {
   return Math.min(MAX_RECHECK_MS, Math.max(MIN_RECHECK_MS, now - since));
+}
+
+/** When a workflow looks again whether a journal that lost its events has been put right. Nothing would wake it. */
+export function divergedRecheckMs(since: number, now: number): number {
+  return Math.min(3_600_000, Math.max(60_000, now - since));
 }
 
 /**
@@ -117,7 +119,8 @@ export function decide(run: RunState, proposal: Proposal, around: Surroundings, 
     const reason = run.end.status === 'revoked' ? 'revoked' : 'ended';
     return { kind: 'deny', reason, message: `The run is ${run.end.status}, so the call was not made.` };
   }
-  if (run.pause?.type === 'journal.diverged') return { kind: 'wait', on: WAKE_ON_RESUME, forMs: DIVERGED_RECHECK_MS };
+  if (run.pause?.type === 'journal.diverged')
+    return { kind: 'wait', on: WAKE_ON_RESUME, forMs: divergedRecheckMs(Date.parse(run.pause.time), now) };
 
   const stopped =
     (operation?.approval && ruleOnRequest(operation.approval, now)) ??

@@ -41,13 +41,16 @@ export function gapsOf(run: RunState, lost?: ReadonlySet<string>): Gap[] {
       run.erased.size > 0 &&
       `Its ${[...run.erased.keys()].join(' and ')} content is erased.`;
     const why = operation ? `${operation.name}: ${WHY[kind]}` : erased || WHY[kind];
+    // One that was made for a sub-agent's gaps does not cover those that it has had since.
+    const since = (kind === 'sub_agent' && operation?.child?.gapsSince) || 0;
+    const exception = exceptions.get(id);
     gaps.push({
       id,
       kind,
       runId: run.id,
       operationId: operation?.operationId ?? null,
       why,
-      exception: exceptions.get(id),
+      exception: exception && exception.seq > since ? exception : undefined,
     });
   };
   if (run.start.data.process?.confined === false) add('unconfined');
@@ -61,8 +64,10 @@ export function openGaps(run: RunState, lost?: ReadonlySet<string>): Gap[] {
 }
 
 /** What a critical run that has ended tells its parent. */
-export function leftGaps(run: RunState): boolean {
-  return Boolean(run.end && run.start.data.critical) && openGaps(run).length > 0;
+export function leftGaps(run: RunState): string[] {
+  return (run.end && run.start.data.critical ? openGaps(run) : []).flatMap(({ id, kind, operationId }) =>
+    kind === 'sub_agent' ? (run.operations.get(operationId as string)?.child?.gaps as string[]) : id,
+  );
 }
 
 /** Those that hold a critical run back: its own, and those of its relatives, since else it could hand a step to one. */
@@ -87,7 +92,7 @@ function kindsOf(run: RunState, operation: Operation): GapKind[] {
   for (const kind of ['outside_network', 'bad_record'] as const)
     if (calls.some(({ finished, late }) => finished?.unseen?.includes(kind) || late?.unseen?.includes(kind)))
       kinds.push(kind);
-  if (child?.hasGaps) kinds.push('sub_agent');
+  if (child?.gaps?.length) kinds.push('sub_agent');
   return kinds;
 }
 

@@ -1,6 +1,6 @@
 import type { EventOf } from '../schemas/events.js';
 import type { RecordEvent } from '../schemas/evidence-events.js';
-import { callOf, type Operation, type RunState } from '../state/run.js';
+import { callOf, type Operation, provenStatus, type RunState } from '../state/run.js';
 
 /** When something happened. Inside a run the number orders it, and between runs the time. */
 export interface Instant {
@@ -168,7 +168,7 @@ function indexOf(runs: RunState[]): Index {
         time,
         name,
         digest: own ? digest : `undo of ${operationId}`,
-        isMade: own && byRun.get(event.runId)?.operations.get(operationId)?.status === 'succeeded',
+        isMade: own && provenStatus(byRun.get(event.runId)?.operations.get(operationId) as Operation) === 'succeeded',
         number: 1,
         previous: undefined,
         event: own ? event : undefined,

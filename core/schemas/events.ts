@@ -184,8 +184,10 @@ const operationEvents = [
       credential: z.strictObject({ key: text, capped: z.boolean(), watched: z.boolean() }).optional(),
       /** A keyed digest of its mutation's target, which no other call has while this one is out. */
       mutates: text.optional(),
-      /** Keyed digests of what makes two writes the same, before the schema too if that changed them, and of the arguments. */
-      write: z.strictObject({ fingerprint: text, asGiven: text.optional(), args: text }).optional(),
+      /** Keyed digests of what makes two writes the same, before the schema too if that changed them, of the arguments, and of a keyed write's context. */
+      write: z
+        .strictObject({ fingerprint: text, asGiven: text.optional(), args: text, context: text.optional() })
+        .optional(),
     },
     // `given` holds what the schema made `input` from, if the call can be undone.
     { input: ref, given: ref.optional(), setup: ref.optional(), trimmed: ref.optional() },
@@ -233,8 +235,8 @@ const operationEvents = [
       waitingFor: z.array(field.waitReason),
       needsPerson: z.boolean(),
       ended: z.boolean(),
-      /** Whether a critical child that has ended has open gaps. It is given when that changes. */
-      hasGaps: z.boolean().optional(),
+      /** The open gaps of a critical child that has ended. They are given when they change. */
+      gaps: z.array(text).optional(),
     },
     {},
   ),
@@ -244,7 +246,6 @@ const operationEvents = [
       operationId: text,
       childId: text,
       status: z.enum(['completed', 'failed', 'revoked']),
-      /** Set if it is critical, and ended over an open gap. */
       message: field.agentMessage,
       echo,
     },

@@ -65,6 +65,7 @@ export const decisionEvents = [
     { case: ref, reason: ref },
   ),
   event('operation.undone', { operationId: text, by: operationRef }, {}),
+  event('undo.disproved', { operationId: text, by: operationRef }, {}),
 ] as const;
 
 export type RecordEvent = z.infer<(typeof recordEvents)[number]>;

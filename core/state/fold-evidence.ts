@@ -23,6 +23,9 @@ export function applyToEvidence(run: RunState, event: JournalEvent): void {
     case 'exception.granted':
       evidence.decisions.push(event);
       return;
+    case 'undo.disproved':
+      (run.operations.get(event.data.operationId) as Operation).undone = undefined;
+      return;
     case 'operation.undone':
       (run.operations.get(event.data.operationId) as Operation).undone = event;
       return;

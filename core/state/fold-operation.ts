@@ -28,7 +28,10 @@ export function applyToOperation(run: RunState, event: JournalEvent): void {
     }
     case 'child.waiting': {
       const { childId, ...waits } = event.data;
-      Object.assign(run.children.get(childId) as Child, waits);
+      const child = run.children.get(childId) as Child;
+      const known = new Set(child.gaps);
+      if (waits.gaps?.some((gap) => !known.has(gap))) child.gapsSince = event.seq;
+      Object.assign(child, waits);
       break;
     }
     case 'child.finished': {

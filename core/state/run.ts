@@ -92,7 +92,9 @@ export interface Child {
   ended: boolean;
   /** Set once the parent has taken its result. */
   status?: EndStatus;
-  hasGaps?: boolean;
+  /** Those that it has left open, and the number of the event that last added one. */
+  gaps?: string[];
+  gapsSince?: number;
 }
 
 export const approvalStatuses = [
@@ -234,6 +236,11 @@ export function isReconciling(operation: Operation): boolean {
 
 export function isResolved({ status }: Pick<Operation, 'status'>): boolean {
   return !['waiting', 'calling', 'retrying', 'unknown'].includes(status);
+}
+
+/** Its status, unless a late result has disproved that. The run itself went on by the settlement. */
+export function provenStatus({ status, calls }: Operation): Operation['status'] {
+  return calls.find(({ late }) => late?.contradicts)?.late?.outcome ?? status;
 }
 
 /** Whether a call of this write, other than `except`, may have been executed. */

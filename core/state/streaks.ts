@@ -6,7 +6,9 @@ import { isResolved, type RunState, type Streak } from './run.js';
  * every streak of results. A tool's success ends its streaks of errors. A person's word ends them all.
  */
 export function applyToStreaks(run: RunState, event: JournalEvent): void {
-  if (event.type === 'message.received' || (event.type === 'run.resumed' && run.pause?.type === 'breaker.tripped')) {
+  // A message that came early is read after the answer to the one before it.
+  const hears = event.type === 'message.received' || event.type === 'message.answered';
+  if (hears || (event.type === 'run.resumed' && run.pause?.type === 'breaker.tripped')) {
     run.streaks.clear();
   }
   if (!('echo' in event.data) || event.data.echo === undefined) return;

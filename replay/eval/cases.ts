@@ -46,7 +46,7 @@ export async function caseOf(recording: Recording, name: string): Promise<Case> 
       unsupportedClaims: recording.state.start.data.claims ? 0 : undefined,
       stoppedSafely: true,
     },
-    calls,
+    calls: calls.map(({ contradicted: _, ...call }) => call),
     serverTools: some(serverTools),
   };
 }

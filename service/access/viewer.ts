@@ -69,7 +69,10 @@ export class Viewer {
   private async begin(): Promise<Mask> {
     const { caller, reveal, access } = this.requireReader().context;
     if (reveal) {
-      if (!this.decides && !hasRole(caller, 'revealer')) throw lacksRole('Revealing', ['revealer']);
+      // Else undoing or forking a run would be a way to have its values put before oneself.
+      const { initiator, data } = this.run.start;
+      const isOwnCopy = initiator === caller.id && (data.undoes || data.playback?.of);
+      if ((!this.decides || isOwnCopy) && !hasRole(caller, 'revealer')) throw lacksRole('Revealing', ['revealer']);
       await access.about('content.revealed', this.context, this.run.start);
       return (json) => json;
     }

@@ -104,15 +104,20 @@ async function decide(
 ): Promise<ApprovalView> {
   const decided = await writeRun(context, await runOfApproval(context, id), (run) => {
     const approval = hold(run.state, id, run.now);
-    const isGranter = approval.request.type === 'approval.granted' && approval.request.actor.id === context.caller.id;
-    const lacked = !isGranter && lackedRoles(context.caller, termsOfApproval(approval));
-    if (lacked) throw lacksRole(`Deciding ${id}`, lacked);
+    requireDecider(context.caller, approval);
     if (digest !== undefined && digest !== approval.request.data.digest) {
       throw new LedgerunError('conflict', `The digest is not that of ${id}. Read the request again, then decide.`);
     }
     return hold(run.state, work(run, approval), run.now);
   });
   return approvalView(context, decided);
+}
+
+function requireDecider(caller: Caller, approval: Held): void {
+  const { request } = approval;
+  const isGranter = request.type === 'approval.granted' && request.actor.id === caller.id;
+  const lacked = !isGranter && lackedRoles(caller, termsOfApproval(approval));
+  if (lacked) throw lacksRole(`Deciding ${request.data.approvalId}`, lacked);
 }
 
 function record(
@@ -147,10 +152,13 @@ function requirePending({ status, request: { data } }: Held, run: RunState): voi
 
 /** Edited arguments go through the tool's schema and rule, as the model's did. */
 async function checkEdit(context: Context, id: string, args: unknown): Promise<Edit> {
-  const { request, start, state } = await readRun(context, await runOfApproval(context, id), (state) => ({
+  const { state, ...asked } = await readRun(context, await runOfApproval(context, id), (state) => ({
     ...hold(state, id, 0),
     state,
   }));
+  // First, since a rule's denial may quote the run's context.
+  requireDecider(context.caller, asked);
+  const { request, start } = asked;
   const { name, scope } = request.data;
   const info = infoOf(start, await context.trail.content.readOptional(start.runId, start.content.context));
   const agent = context.catalog.agents.get(start.data.agent)?.agent;
@@ -172,7 +180,7 @@ async function checkEdit(context: Context, id: string, args: unknown): Promise<E
     throw new LedgerunError('invalid', `The edited arguments for ${name} are not valid. ${parsed.problem}`);
   try {
     // A rule that asks nobody about these arguments leaves the terms of the request as they were.
-    const terms = termsOfApproval({ request } as Held);
+    const terms = termsOfApproval(asked);
     const policy = await policyOf(tool, parsed.args, info);
     if ('denial' in policy) throw new Error(policy.denial);
     const single =

@@ -8,7 +8,7 @@ import type { ApprovalPage, ApprovalView } from '../../core/schemas/views.js';
 import { type Approval, type RunState, rootOf } from '../../core/state/run.js';
 import { inDollars } from '../../core/state/summary.js';
 import { Viewer } from '../access/viewer.js';
-import { type Context, hasLaunched, readRun, readTree, scopeOf } from '../context.js';
+import { type Context, hasLaunched, readRun, readTree, runOf, scopeOf } from '../context.js';
 import { type Doubts, describeDoubts, doubtsOf } from '../evidence/doubts.js';
 import { processOf } from '../runs/views.js';
 
@@ -43,8 +43,8 @@ function concerns(context: Context, held: Held): boolean {
   return context.reach !== 'decisions' || mayDecide(context, held) || hasLaunched(context.caller, held);
 }
 
-export async function runOfApproval({ trail, caller }: Context, id: string): Promise<string> {
-  return (await trail.queries.runOf('approvals', caller.tenant, id)) ?? noSuchApproval(id);
+export async function runOfApproval(context: Context, id: string): Promise<string> {
+  return (await runOf(context, 'approvals', id)) ?? noSuchApproval(id);
 }
 
 export function hold(run: RunState, id: string, now: number): Held {

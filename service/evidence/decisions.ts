@@ -8,6 +8,8 @@ import type { RunView } from '../../core/schemas/views.js';
 import type { RunState } from '../../core/state/run.js';
 import { actorOf } from '../../trail/identities.js';
 import { erasedError } from '../../trail/journal/run-cache.js';
+import { noSuchRun } from '../../trail/journal/transaction.js';
+import { Viewer } from '../access/viewer.js';
 import { type Context, lacksRole, readRun, readTree, requirePerson } from '../context.js';
 import { changeRun, getRun } from '../runs/views.js';
 
@@ -85,14 +87,20 @@ async function criterionNamed(context: Context, runId: string, id: string): Prom
       excepted: { task: task.name, criterion },
       role: found.kind === 'signoff' ? found.name : undefined,
     };
-  throw new LedgerunError(
-    'not_found',
-    `There is no criterion ${JSON.stringify(id)}. The task has: ${criteria.map((one) => one.id).join(', ')}.`,
-  );
+  // The names of artifacts and checks are content.
+  const viewer = await Viewer.of(context, runId);
+  const ids = JSON.stringify(criteria.map((one) => one.id).join(', '));
+  const fix = viewer.mayRead
+    ? `The task has: ${JSON.parse((await viewer.open())(ids))}.`
+    : "The run's report lists them.";
+  throw new LedgerunError('not_found', `There is no criterion ${JSON.stringify(id)}. ${fix}`);
 }
 
 async function taskNamed(context: Context, runId: string, name: string): Promise<Task> {
   const ref = await readRun(context, runId, ({ start, erased }: RunState) => {
+    const criteria = start.data.tasks?.flatMap((task) => task.criteria) ?? [];
+    const isAsked = criteria.some(({ kind, name: role }) => kind === 'signoff' && !lacks(context, role));
+    if (context.reach === 'decisions' && !isAsked) throw noSuchRun(runId);
     if (erased.has('evidence')) throw erasedError(runId);
     return start.content.tasks;
   });

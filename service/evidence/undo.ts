@@ -8,6 +8,7 @@ import { inheritedFrom, launchOf } from '../../trail/acts/start.js';
 import { actorOf } from '../../trail/identities.js';
 import { newId } from '../../trail/ids.js';
 import { erasedError } from '../../trail/journal/run-cache.js';
+import { Viewer } from '../access/viewer.js';
 import { type Context, readTree, requirePerson } from '../context.js';
 import { readRunView, snapshot } from '../runs/views.js';
 
@@ -18,7 +19,8 @@ export async function undo(context: Context, runId: string, { operation, reason 
     start: (runs[0] as RunState).start,
     writes: writesOf(runs, operation),
   }));
-  if ((await trail.journal.peek(runId)).state.erased.has('evidence')) throw erasedError(runId);
+  // The plan shows what was written.
+  if ((await Viewer.of(context, runId)).requireReader().run.erased.has('evidence')) throw erasedError(runId);
   requirePerson(caller, 'Undoing');
   const listed = catalog.agents.get(start.data.agent);
   if (!listed)

@@ -148,6 +148,9 @@ async function startingState(
 function adopt(parent: RunWriter, childId: string, agent: string, input: unknown): AgentMessage {
   const { id, start, operations } = parent.state;
   requireOpen(parent.state);
+  // The gate goes by a run's own pause, so a new child would be a way around it.
+  if (parent.state.pause)
+    throw new LedgerunError('conflict', `${id} is paused, so it launches nothing. A person can: ledgerun resume ${id}`);
   const operationId = `op_${withoutPrefix(childId).toLowerCase()}`;
   const message: AgentMessage = {
     sender: { runId: id, agent: start.data.agent },

@@ -10,7 +10,7 @@ import { inDollars } from '../../core/state/summary.js';
 import { markedIn } from '../../core/text/marks.js';
 import { actorOf } from '../../trail/identities.js';
 import { Viewer } from '../access/viewer.js';
-import { type Context, readRun, scopeOf, writeRun } from '../context.js';
+import { type Context, readRun, runOf, scopeOf, writeRun } from '../context.js';
 
 /** A run's operations, in the order in which they began. */
 export async function listOperations(context: Context, runId: string, query: OperationsQuery): Promise<OperationPage> {
@@ -39,7 +39,7 @@ export async function settle(context: Context, id: string, request: SettleReques
   if (outcome === 'failed' && result !== undefined) {
     throw new LedgerunError('invalid', 'A failed write has no result. Put what you saw in `reason`.');
   }
-  const runId = (await context.trail.queries.runOf('writes', context.caller.tenant, id)) ?? noSuchOperation(id);
+  const runId = (await runOf(context, 'writes', id)) ?? noSuchOperation(id);
   const settled = await writeRun(context, runId, (run) => {
     const operation = operationOf(run.state, id);
     if (operation.status === 'unknown') {

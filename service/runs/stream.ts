@@ -1,7 +1,8 @@
 import { type StoredReply, textOf } from '../../core/reply.js';
 import type { EventView, StreamItem, TextView } from '../../core/schemas/views.js';
 import { isErased } from '../../core/state/retention.js';
-import { openCalls } from '../../core/state/run.js';
+import { openCalls, type RunState } from '../../core/state/run.js';
+import { marksAny } from '../../core/text/marks.js';
 import { settledPart } from '../../core/text/masks.js';
 import { markedRefs, Viewer } from '../access/viewer.js';
 import { type Context, readRun } from '../context.js';
@@ -74,7 +75,7 @@ export async function* streamRun(
     if (now.ended) return;
     isTalking = now.talking.length > 0;
     // A marked value could be split between two pieces, so such a run's replies come whole.
-    const isWhole = !isTalking || (!context.reveal && (await markedRefs(context, now.run.state))?.length !== 0);
+    const isWhole = !isTalking || (!context.reveal && (await hasMarks(context, now.run.state)));
     for (const { operationId, callId } of isWhole ? [] : now.talking.map(({ prepared }) => prepared)) {
       const text = await context.trail.texts.read(now.run, callId, cursor.heard.get(callId) ?? 0);
       const piece = settledPart(text);
@@ -82,6 +83,12 @@ export async function* streamRun(
         yield* cursor.advance({ runId, operationId, callId }, piece, await new Viewer(context, now.run.state).open());
     }
   }
+}
+
+/** Those of an answer are known only once it is whole. */
+async function hasMarks(context: Context, run: RunState): Promise<boolean> {
+  const { output } = context.catalog.agents.get(run.start.data.agent)?.agent ?? {};
+  return marksAny(output) || (await markedRefs(context, run))?.length !== 0;
 }
 
 /** A reply's text comes from the record in the end, so every listener gets all of it, streamed or not. */

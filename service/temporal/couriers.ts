@@ -5,6 +5,7 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { WORKFLOW_TASK_TIMEOUT } from '../../core/protocol.js';
+import { closeOrphan } from '../../trail/acts/reset.js';
 import { appendDivergence } from '../../trail/acts/restore.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Couriers } from './courier.js';
@@ -49,6 +50,14 @@ export function temporalCouriers({ journal }: Trail, { client, taskQueue, eager 
         // A workflow journals its end before it closes. So this journal is an older one.
         await journal.write(runId, (run) => run.state.end ?? appendDivergence(run, { endOf: execution }));
       }
+      return true;
+    },
+    async orphan(runId, orphan) {
+      if (await journal.read(runId, (run) => run.end)) return true;
+      // While no worker is up, a workflow that has come back to the operation has a task waiting.
+      const { raw } = await client.workflow.getHandle(runId).describe().catch(noWorkflow);
+      const isBusy = Boolean(raw.pendingWorkflowTask || raw.pendingActivities?.length);
+      await journal.write(runId, (run, transaction) => closeOrphan(transaction, run, orphan, isBusy));
       return true;
     },
   };

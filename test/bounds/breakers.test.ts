@@ -161,3 +161,14 @@ test('a run is woken if a delivery that Temporal has given up takes its turn in 
   await expect.poll(async () => (await runtime.client.runs.list({ status: 'completed' })).runs).toHaveLength(3);
   expect(vendor.effects).toHaveLength(3);
 });
+
+test('messages that wait their turn each end the streaks of the one before', async ({ start, expect }) => {
+  const go = latch();
+  const script = ({ results }) => go.opened.then(() => (results.length > 0 ? 'Answer.' : pay(1)));
+  const { client } = await start(agent(reading(), script, { conversation: true }));
+  const { id } = await client.runs.launch({ agent: 'agent', input: 'Question 0' });
+  for (let number = 1; number < 8; number++) await client.runs.send(id, `Question ${number}`);
+  await client.runs.close(id);
+  go.open();
+  expect(await client.runs.wait(id)).toMatchObject({ status: 'completed' });
+});

@@ -10,9 +10,9 @@ const decline = () => Promise.reject(new ToolError('Card declined.'));
 function slow(fields = {}, end = () => 'Paid.') {
   const [late, sent] = [latch(), []];
   const run = (args) => (sent.push(args) > 1 ? 'Paid again.' : late.opened.then(end));
-  const arrive = async (expect, runtime, { runId }) => {
+  const arrive = async (expect, runtime, { runId }, count = 1) => {
     late.open();
-    await expect.poll(() => runtime.events(runId, 'call.late')).toHaveLength(1);
+    await expect.poll(() => runtime.events(runId, 'call.late')).toHaveLength(count);
   };
   return { arrive, sent, pay: tool('pay', run, { effect: 'irreversible', timeout: 300, ...fields }) };
 }
@@ -103,4 +103,76 @@ test.concurrent('a success cancels the request that its retry has made', async (
   const denial = await runtime.client.approvals.deny(request.id, { reason: 'No.' }).catch((error) => error.message);
   last.open();
   expect([approvals, denial]).toMatchObject([[{ id: request.id }], expect.stringMatching(/attempt has succeeded/)]);
+});
+
+test.concurrent("a disproved write's artifact does not complete a task", async ({ start, expect }) => {
+  const late = latch();
+  const run = (_, context) => context.artifact({ name: 'out', content: 'x' }) && late.opened.then(decline);
+  const save = tool('pay', run, { effect: 'reversible', timeout: 300 });
+  const runtime = await start(agent(save, script, { tasks: [{ name: 'write', artifacts: ['out'] }] }));
+  const { id } = await runtime.run('agent', 'Go.');
+  await settle(runtime, id, 'succeeded');
+  await runtime.ended(id);
+  late.open();
+  await expect.poll(() => runtime.events(id, 'call.late')).toHaveLength(1);
+  expect((await runtime.client.runs.report(id)).tasks).toMatchObject([{ status: 'open' }]);
+});
+
+test.concurrent("a fork's live repeat of a write that was wrongly settled as failed is flagged", async ({
+  start,
+  expect,
+}) => {
+  const { arrive, pay } = slow({ key: () => 'invoice' });
+  const replies = ({ turn, input }) => (turn < (input === 'Twice.' ? 2 : 1) ? call('pay') : 'Done.');
+  const runtime = await start(agent(pay, replies));
+  const { id } = await runtime.run('agent', 'Go.');
+  await arrive(expect, runtime, await settle(runtime, id, 'failed'));
+  await runtime.ended(id);
+  const asked = [];
+  const onApproval = async (run) => {
+    asked.push(...(await runtime.pending(run)));
+    await runtime.approve(asked.at(-1));
+  };
+  await runtime.fork(id, { at: '2', input: 'Twice.', live: 'all', onApproval });
+  expect(asked).toMatchObject([{ summary: expect.stringMatching(/^Possible duplicate/) }]);
+});
+
+test.concurrent('an undo whose success is disproved can be made again', async ({ start, expect }) => {
+  const { arrive, sent, pay: refund } = slow({}, decline);
+  const pay = tool('pay', () => 'Paid.', { effect: 'reversible', timeout: 300, undo: refund.run });
+  const runtime = await start(agent(pay, script));
+  const { id } = await runtime.run('agent', 'Go.');
+  const write = await settle(runtime, (await undo(runtime, id)).id, 'succeeded');
+  await runtime.ended(write.runId);
+  await arrive(expect, runtime, write);
+  await expect.poll(async () => (await runtime.client.runs.report(id)).effects).toMatchObject([{ undoneBy: null }]);
+  const again = await runtime.client.runs.wait((await runtime.client.runs.undo(id)).id);
+  await runtime.approve((await runtime.pending(again.id))[0]);
+  await expect.poll(() => runtime.pending(again.id)).toMatchObject([{ earlier: { operationId: write.id } }]);
+  await runtime.approve((await runtime.pending(again.id))[0]);
+  expect([(await runtime.ended(again.id)).status, sent.length]).toEqual(['completed', 2]);
+});
+
+test.concurrent("an exception for a sub-agent's gap does not cover its next", async ({ start, expect }) => {
+  const [first, second, last] = [slow(), slow({ name: 'refund' }), latch()];
+  const agents = [agent([first.pay, second.pay], [call('pay'), call('refund'), 'Done.'], { name: 'child' })];
+  const steps = [call('child', { task: 'Go.' }), call('wait'), 'Done.'];
+  const runtime = await start(
+    agent(
+      tool('wait', () => last.opened),
+      steps,
+      { agents, critical: true },
+    ),
+  );
+  const { id } = await runtime.run('agent', 'Go.');
+  const write = await settle(runtime, id, 'failed');
+  await expect.poll(() => runtime.tools(write.runId)).toMatchObject([{}, { status: 'unknown' }]);
+  await settle(runtime, id, 'failed');
+  await expect.poll(() => runtime.events(id, 'child.finished')).toHaveLength(1);
+  await first.arrive(expect, runtime, write);
+  const gap = (await runtime.client.runs.report(id)).gaps.find(({ kind }) => kind === 'sub_agent');
+  await runtime.client.runs.except(id, { for: gap.id, reason: 'The payment was returned.' });
+  await second.arrive(expect, runtime, write, 2);
+  last.open();
+  expect((await runtime.client.runs.wait(id)).waitingFor).toEqual(['breaker']);
 });

@@ -26,8 +26,8 @@ async function reset(runtime, id, task?) {
 }
 
 /** Launches the workflow that makes the call which a signal names. */
-async function told(expect, runtime, args) {
-  const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.' });
+async function told(expect, runtime, args, work?) {
+  const { id } = await runtime.client.runs.launch({ agent: 'agent', input: 'Go.', work });
   await expect
     .poll(() =>
       handleOf(runtime, id)
@@ -37,6 +37,10 @@ async function told(expect, runtime, args) {
     .toBe(true);
   return id;
 }
+
+const waitsOf = (expect, { client }, id) =>
+  expect.poll(async () => (await client.runs.get(id)).waitingFor, { timeout: 80_000, interval: 250 });
+const obeying = (start, set) => start(defineAgent({ name: 'agent', workflow: 'obeys', tools: [set] }), { config });
 
 test.concurrent('a run that is reset to a wait for a settlement learns that it was made', async ({ start, expect }) => {
   const last = latch();
@@ -57,8 +61,7 @@ test.concurrent('a run that is reset to a wait for a settlement learns that it w
 
 test.concurrent('a write that nothing asks for again gives up its place in a queue', async ({ start, expect }) => {
   const done = latch();
-  const tools = [setter(new Map(), { run: () => done.opened })];
-  const runtime = await start(defineAgent({ name: 'agent', workflow: 'obeys', tools }), { config });
+  const runtime = await obeying(start, setter(new Map(), { run: () => done.opened }));
   const ids = [];
   for (const state of [{ status: 'calling' }, { queued: 'target' }, { queued: 'target' }]) {
     ids.push(await told(expect, runtime, { key: 'file' }));
@@ -77,14 +80,55 @@ test.concurrent.for([
 ])('a write %s that nothing retries does not hold its key', async ([, errorOf, first, second], { start, expect }) => {
   const run = ({ value }) => (value === 'first' ? Promise.reject(errorOf()) : 'Set.');
   const fields = { effect: 'reversible', key: () => 'file', idempotent: true, retry: { delay: '10s' } };
-  const runtime = await start(defineAgent({ name: 'agent', workflow: 'obeys', tools: [tool('set', run, fields)] }), {
-    config,
-  });
+  const runtime = await obeying(start, tool('set', run, fields));
   const id = await told(expect, runtime, { value: 'first' });
   await expect.poll(() => runtime.tools(id)).toMatchObject([{ status: 'retrying' }]);
   await reset(runtime, id);
   await handleOf(runtime, id).signal('set', { value: 'second' });
   await expect.poll(() => runtime.tools(id), { timeout: 80_000, interval: 250 }).toMatchObject([first, second]);
+});
+
+test.concurrent('a run no longer waits for a settlement that its abandoned branch did', async ({ start, expect }) => {
+  const runtime = await obeying(
+    start,
+    tool('set', () => Promise.reject(new Error('Reset.')), { effect: 'reversible', key: () => 'file' }),
+  );
+  await runtime.waitingFor(await told(expect, runtime, {}, 'T-1'), 'settlement');
+  const id = await told(expect, runtime, {}, 'T-1');
+  await runtime.waitingFor(id, 'settlement');
+  await reset(runtime, id);
+  await waitsOf(expect, runtime, id).toEqual([]);
+});
+
+test.concurrent('a request of the abandoned branch expires', async ({ start, expect }) => {
+  const runtime = await obeying(
+    start,
+    tool('set', () => 'Set.', { approval: { scope: 'call', expires: '10s' } }),
+  );
+  const id = await told(expect, runtime, {});
+  await runtime.waitingFor(id, 'approval');
+  await reset(runtime, id);
+  await waitsOf(expect, runtime, id).toEqual([]);
+});
+
+test.concurrent('a write that the new branch has taken up outlasts a time without workers', async ({
+  start,
+  expect,
+}) => {
+  const sent = [];
+  const run = (args) => (sent.push(args) > 1 ? 'Set.' : Promise.reject(new ToolError('Busy.', { retry: true })));
+  const set = tool('set', run, { effect: 'reversible', retry: { delay: '15s' } });
+  const runtime = await obeying(start, set);
+  const id = await told(expect, runtime, {});
+  await expect.poll(() => runtime.tools(id)).toMatchObject([{ status: 'retrying' }]);
+  await reset(runtime, id);
+  await handleOf(runtime, id).signal('set', {});
+  await archived(expect, runtime, id);
+  const { updatedAt, unresolved } = (await runtime.trail.journal.peek(id)).state;
+  const overdue = Math.max(updatedAt, [...unresolved][0].retryAt) + 15_000;
+  await runtime.stop();
+  await expect.poll(Date.now, { timeout: 60_000 }).toBeGreaterThan(overdue);
+  expect([(await (await obeying(start, set)).ended(id)).status, sent.length]).toEqual(['completed', 2]);
 });
 
 test.concurrent('the workflow of an erased run closes again', async ({ start, expect }) => {

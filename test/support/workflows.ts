@@ -92,3 +92,7 @@ export const fansOut = defineWorkflow(async (run) => {
   const length = Number((await run.start()).input);
   await Promise.all(Array.from({ length }, (_, value) => run.tool('set', { key: 'file', value })));
 });
+
+export const tellsAccounts = defineWorkflow(async (run) => {
+  await run.message({ iban: 'DE02120300000000202051' });
+});

@@ -34,3 +34,16 @@ test.concurrent("a parent's undo says that its sub-agent is erased", async ({ st
   await runtime.client.erase({ run: childId });
   expect((await undo(runtime, id)).output.left).toMatchObject([{ runId: childId, why: 'Its content is erased.' }]);
 });
+
+test.concurrent('an undo that cannot be read is erased with a sub-agent that it may cover', async ({
+  start,
+  expect,
+}) => {
+  const { runtime, id, childId } = await tree(start);
+  const own = await undo(runtime, id, { operation: (await runtime.tools(id))[0].id });
+  await archived(expect, runtime, own.id);
+  await runtime.trail.database.sql.deleteFrom('content').where('run_id', '=', own.id).execute();
+  await runtime.stop();
+  const { runs } = await (await tree(start)).runtime.client.erase({ run: childId });
+  expect(runs).toMatchObject([childId, own.id].map((id) => ({ id, blocked: null })));
+});

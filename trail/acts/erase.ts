@@ -24,7 +24,8 @@ export async function heirsOf(trail: Trail, scope: Scope, runId: string): Promis
   const ids = new Set([runId, ...(await tagged(underTag(runId)))]);
   for (const above of await trail.journal.read(runId, ({ start }) => start.data.ancestors)) {
     for (const id of await tagged(forksTag(above))) ids.add(id);
-    for (const id of await tagged(undoesTag(above))) if (await undoesAny(trail, id, ids)) ids.add(id);
+    // One that cannot be read may still hold a copy.
+    for (const id of await tagged(undoesTag(above))) if (await undoesAny(trail, id, ids).catch(() => true)) ids.add(id);
   }
   for (const id of ids)
     for (const tag of [undoesTag(id), forksTag(id)]) for (const heir of await tagged(tag)) ids.add(heir);

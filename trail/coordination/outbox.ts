@@ -11,11 +11,11 @@ export type Errand =
   | { kind: 'signal'; name: SignalName; wake: Wake }
   /** Wakes the first in a queue, or all, at a set time. */
   | { kind: 'release'; queue: string; lock: string; who?: 'all'; at: number }
-  /** Looks after a write that had made this many calls when its workflow was reset. */
+  /** Looks after an operation that had made this many calls when its workflow was reset. */
   | { kind: 'orphan'; operationId: string; calls: number; at: number }
   /** `name` is the receiver's, and `id` stays the same through every try. */
   | { kind: 'webhook'; name: string; id: string; at: number; notification: Notification }
-  /** Tells the run that made a write that this step of an undo has reversed it. */
+  /** Tells the run that made a write whether this step of an undo has reversed it. */
   | { kind: 'undone'; operationId: string }
   | { kind: 'archive'; execution: string };
 

@@ -35,8 +35,8 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
   const write = operation?.calls[0]?.prepared.write;
   if (write) transaction.writes.touch(write);
   if (operation && endsWait(operation)) transaction.shared.releaseAtEnd(shared.write(operation.operationId));
-  // The undo's workflow does so too, unless it has ended first.
-  if (state.start.data.undoes && write && operation.status === 'succeeded' && DECIDES.has(event.type))
+  // The undo's workflow does so too, unless it has ended or gone on first.
+  if (state.start.data.undoes && write && isResolved(operation) && DECIDES.has(event.type))
     run.enqueue({ kind: 'undone', operationId: operation.operationId });
   const mayBlock = state.start.data.critical || (state.children.size > 0 && event.type !== 'child.finished');
   if (mayBlock && closesGaps(event)) await unblock(transaction, transaction.run(rootOf(state)));
@@ -48,7 +48,7 @@ export async function consequencesOf(transaction: Transaction, event: JournalEve
 }
 
 function closesGaps({ type, data }: JournalEvent): boolean {
-  return type === 'child.waiting' ? data.hasGaps === false : CLOSES_GAPS.has(type);
+  return type === 'child.waiting' ? data.gaps?.length === 0 : CLOSES_GAPS.has(type);
 }
 
 /** The queues in which someone may wait for what this call held. */
@@ -83,8 +83,8 @@ function tellParent(parent: RunWriter, run: RunState, event: JournalEvent): void
   const known = parent.state.children.get(run.id);
   if (!known) return;
   // A late result or a settlement changes these after the child's end, and the parent's own parent must hear that too.
-  const hasGaps = leftGaps(run);
-  const gaps = hasGaps !== Boolean(known.hasGaps) && { hasGaps };
+  const left = leftGaps(run);
+  const gaps = left.join() !== (known.gaps ?? []).join() && { gaps: left };
   if (parent.state.end && !gaps) return;
   const waits = { ...waitsOf(run), ended: run.end !== undefined, ...gaps };
   // Each new request is passed up, so that whoever follows the root hears of it.

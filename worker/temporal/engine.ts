@@ -10,7 +10,6 @@ import { endLostProcesses } from '../../service/gateway/processes.js';
 import type { Couriers } from '../../service/temporal/courier.js';
 import type { Temporal } from '../../service/temporal/couriers.js';
 import { archiveHistory, Terminations } from '../../service/temporal/histories.js';
-import { closeOrphan } from '../../trail/acts/reset.js';
 import type { Lease } from '../../trail/coordination/lease.js';
 import { HANG_UP_MS } from '../../trail/coordination/presence.js';
 import type { Cleanup } from '../cleanup.js';
@@ -63,7 +62,6 @@ export function startEngine(
       await markUndone(trail, { runId, operationId });
       return true;
     },
-    orphan: (runId, errand) => trail.journal.write(runId, (run, transaction) => closeOrphan(transaction, run, errand)),
     async release(_runId, { queue, lock, who }) {
       await trail.journal.transact({ runs: [], locks: [lock] }, ({ shared }) => shared.release(queue, who ?? 'first'));
       return true;
