@@ -11,7 +11,7 @@ import { isReplaced, labStore, storeFromEnv } from './data-folder.js';
 /** What the main store has erased. */
 export interface Erased {
   tenant: string;
-  runs: string[];
+  runs: { id: string; ancestors: string[] }[];
   /** What it had to leave, such as runs that are kept. */
   spared: string[];
   subject: string | undefined;
@@ -65,9 +65,12 @@ async function runsIn(trail: Trail, { tenant, runs, spared, subject }: Erased): 
   // A replaced store has the subject's runs from after the backup, which the main store lacks.
   const tag = subject && subjectTag((await tenantKeys.digester(tenant))('subject', subject));
   const ids = new Set(tag ? await queries.withTag({ tenant }, tag) : []);
-  for (const id of runs) {
-    if ((await queries.tenantOf(id)) === tenant) ids.add(id);
-    for (const heir of await heirsOf(trail, { tenant }, id)) ids.add(heir);
+  for (const { id, ancestors } of runs) {
+    // The lab has forks of runs that it lacks itself.
+    const isHere = (await queries.tenantOf(id)) === tenant;
+    if (isHere) ids.add(id);
+    const above = isHere ? await trail.journal.read(id, ({ start }) => start.data.ancestors) : ancestors;
+    for (const heir of await heirsOf(trail, { tenant }, id, above)) ids.add(heir);
   }
   for (const id of spared) ids.delete(id);
   return ids;

@@ -1,6 +1,6 @@
 import { isLedgerunError, LedgerunError } from '../../core/errors.js';
 import type { Erasure } from '../../core/schemas/trust.js';
-import { type Copy, eraseCopies } from '../../worker/copies.js';
+import { type Copy, type Erased, eraseCopies } from '../../worker/copies.js';
 import { type Common, connect, dataFolder } from '../options.js';
 import { holdingsTable } from '../output/holdings.js';
 import { count, note, print, safe } from '../output/text.js';
@@ -10,7 +10,7 @@ type Result = Erasure & { copies: Copy[] };
 export async function showHoldings(subject: string, options: Common): Promise<void> {
   const client = connect(options);
   const [{ runs }, { you }] = await Promise.all([client.holdings(subject), client.status()]);
-  const what = { tenant: you.tenant, runs: runs.map(({ id }) => id), spared: [], subject, dryRun: true };
+  const what = { tenant: you.tenant, runs, spared: [], subject, dryRun: true };
   const copies = await eraseCopies(dataFolder(options), what);
   print(options, { runs, copies }, (result) => linesOf(result, 'There is').join('\n'));
 }
@@ -43,16 +43,19 @@ async function eraseEverywhere(
   const { run, subject, dryRun } = request;
   const client = connect(options);
   const { tenant } = (await client.status()).you;
-  const inCopies = (runs: string[], spared: string[]): Promise<Copy[]> =>
+  const inCopies = (runs: Erased['runs'], spared: string[]): Promise<Copy[]> =>
     eraseCopies(dataFolder(options), { tenant, runs, spared, subject, dryRun });
   try {
     const erasure = await client.erase(request);
-    const idsOf = (isBlocked: boolean): string[] =>
-      erasure.runs.filter(({ blocked }) => Boolean(blocked) === isBlocked).map(({ id }) => id);
-    return { ...erasure, copies: await inCopies(idsOf(false), idsOf(true)) };
+    const erased = erasure.runs.filter(({ blocked }) => !blocked);
+    const spared = erasure.runs.filter(({ blocked }) => blocked).map(({ id }) => id);
+    return { ...erasure, copies: await inCopies(erased, spared) };
   } catch (error) {
     // It may be a fork, or a run from after a restored backup.
-    const copies = run && isLedgerunError(error) && error.code === 'not_found' ? await inCopies([run], []) : [];
+    const copies =
+      run && isLedgerunError(error) && error.code === 'not_found'
+        ? await inCopies([{ id: run, ancestors: [] }], [])
+        : [];
     if (copies.length === 0) throw error;
     return { runs: [], copies, dryRun, at: new Date().toISOString() };
   }

@@ -66,6 +66,8 @@ export const holdings = z.object({
     runSummary
       .pick({ id: true, agent: true, status: true, purpose: true, work: true, startedAt: true, endedAt: true })
       .extend({
+        /** The runs above a sub-agent's, whose forks hold copies of its content. */
+        ancestors: z.array(text),
         pieces: count,
         bytes: count,
         retention: retentionView,

@@ -73,8 +73,8 @@ async function runsOf(
     const subject = (await trail.tenantKeys.digester(caller.tenant))('subject', given as string);
     return { subject, ids: await trail.queries.withTag(scope, subjectTag(subject)) };
   }
-  await readRun(context, run, () => {});
-  return { ids: [run, ...(await heirsOf(trail, scope, run))] };
+  const ancestors = await readRun(context, run, ({ start }) => start.data.ancestors);
+  return { ids: [run, ...(await heirsOf(trail, scope, run, ancestors))] };
 }
 
 /** Each run, with what the store held of it before. */
@@ -86,7 +86,8 @@ async function visit(context: Context, ids: string[], erasing: boolean): Promise
       const blocked = state.erased.has('evidence') ? undefined : await blockOn(transaction, runId);
       if (erasing) await erase(transaction, runId, retentions, 'request', actorOf(caller));
       const { id, agent, status, purpose, work, startedAt, endedAt } = summarize(state);
-      const kept = [id, ...state.start.data.ancestors].some((above) => transaction.run(above).state.kept);
+      const { ancestors } = state.start.data;
+      const kept = [id, ...ancestors].some((above) => transaction.run(above).state.kept);
       return {
         id,
         agent,
@@ -95,6 +96,7 @@ async function visit(context: Context, ids: string[], erasing: boolean): Promise
         work,
         startedAt,
         endedAt,
+        ancestors,
         ...held,
         retention: retentionView(state, kept, catalog.config.retention),
         blocked: blocked ?? null,

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { historyToJSON } from '@temporalio/common/proto-utils';
 import { startTestRuntime } from 'ledgerun/testing';
 import { loadConfig } from 'ledgerun/worker';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { startApi } from '../support/api.js';
 import { exported } from '../support/exports.js';
 import { bin, ledgerun, startNode } from '../support/processes.js';
@@ -145,7 +145,12 @@ test('an erasure reaches the forks in the lab', async () => {
     temporalAddress,
     folder: join(cwd, '.ledgerun'),
   });
-  const { copies } = await json('', 'erase', ids.support).finally(runtime.stop);
-  expect(copies).toEqual([{ folder: join(cwd, '.ledgerun/lab'), runs: expect.arrayContaining([fork.id]), left: null }]);
+  onTestFinished(runtime.stop);
+  const [helper] = (await runtime.client.runs.list({ under: ids.support })).runs;
+  const lab = { folder: join(cwd, '.ledgerun/lab'), runs: expect.arrayContaining([fork.id]), left: null };
+  expect(helper.agent).toBe('helper');
+  expect((await json('', 'erase', helper.id, '--dry-run')).copies).toEqual([lab]);
+  expect((await json('', 'erase', ids.support)).copies).toEqual([lab]);
+  await runtime.stop();
   expect((await cli('', 'show', fork.id, '--at', '1')).stderr).toMatch(/is erased/);
 });

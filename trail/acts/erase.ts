@@ -19,10 +19,10 @@ const RUNS_PER_PAGE = 100;
 const AFTER_RESTORE_MS = 7 * 86_400_000;
 
 /** Where a run's content lives on: its descendants, the undos and forks of them all, and those above that copied it. */
-export async function heirsOf(trail: Trail, scope: Scope, runId: string): Promise<string[]> {
+export async function heirsOf(trail: Trail, scope: Scope, runId: string, ancestors: string[]): Promise<string[]> {
   const tagged = (tag: string): Promise<string[]> => trail.queries.withTag(scope, tag);
   const ids = new Set([runId, ...(await tagged(underTag(runId)))]);
-  for (const above of await trail.journal.read(runId, ({ start }) => start.data.ancestors)) {
+  for (const above of ancestors) {
     for (const id of await tagged(forksTag(above))) ids.add(id);
     // One that cannot be read may still hold a copy.
     for (const id of await tagged(undoesTag(above))) if (await undoesAny(trail, id, ids).catch(() => true)) ids.add(id);
