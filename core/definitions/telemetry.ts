@@ -23,6 +23,10 @@ export interface TelemetrySettings {
 }
 
 const url = z.url({ protocol: /^https?$/ });
+const receiver = url.regex(
+  /^[^/]*\/\/[^/?#@]*([/?#]|$)/,
+  'must not hold a user or password. Have the receiver check the signature',
+);
 const secret = z
   .string()
   .regex(
@@ -33,7 +37,15 @@ const secret = z
 export const telemetrySettings = {
   url: url.optional(),
   webhooks: z
-    .array(z.strictObject({ name, url, secret, tenants: z.array(name).optional(), giveUpAfter: duration.optional() }))
+    .array(
+      z.strictObject({
+        name,
+        url: receiver,
+        secret,
+        tenants: z.array(name).optional(),
+        giveUpAfter: duration.optional(),
+      }),
+    )
     .refine((all) => new Set(all.map((one) => one.name)).size === all.length, 'must each have a name of their own')
     .optional(),
   otlp: z.strictObject({ url, headers: z.record(z.string(), z.string()).optional() }).optional(),

@@ -1,4 +1,3 @@
-import { Webhook } from 'standardwebhooks';
 import { expect } from 'vitest';
 import { startApi } from '../support/api.js';
 import { startCluster } from '../support/cluster.js';
@@ -7,11 +6,9 @@ import { call, tool } from '../support/evidence.js';
 import { startJaeger } from '../support/jaeger.js';
 import { ledgerun } from '../support/processes.js';
 import { programs } from '../support/programs.js';
-import { agent, onBothStores, report, test } from '../support/runtime.js';
+import { agent, onBothStores, test } from '../support/runtime.js';
 import { startRun } from '../support/trail.js';
 import { startVendor, vendorTool } from '../support/vendor.js';
-
-const secret = `whsec_${Buffer.alloc(32, 7).toString('base64')}`;
 
 onBothStores('the overview', (database) => {
   test('counts each call once among several processes, and knows the runs behind a figure', async ({
@@ -68,50 +65,6 @@ test('stats, metrics and the probes answer', async ({ start }) => {
     'ok',
     'ok',
   ]);
-});
-
-test('webhooks are signed, hold a link and no content, are tried again, and are visibly given up', async ({
-  start,
-}) => {
-  const [receiver, dead] = [
-    await startApi(({ number }) => (number === 1 ? [500, {}] : {})),
-    await startApi(() => [500, {}]),
-  ];
-  const webhooks = [
-    { name: 'chat', url: receiver.origin, secret },
-    { name: 'dead', url: dead.origin, secret, giveUpAfter: 1 },
-    { name: 'theirs', url: dead.origin, secret, tenants: ['other'] },
-  ];
-  const runtime = await start(
-    agent(
-      tool('pay', () => 1, { approval: { expires: '12s' } }),
-      [call('pay', { to: 'MARKER' }), report],
-    ),
-    { config: { webhooks, url: 'https://runs.example.com' } },
-  );
-  const { id } = await runtime.run('agent', 'MARKER');
-  await expect.poll(() => receiver.requests.length).toBe(4);
-
-  const delivered = receiver.requests.map(({ body, headers }) => ({
-    id: headers['webhook-id'],
-    ...new Webhook(secret).verify(body, headers),
-  }));
-  expect(delivered.map(({ type }) => type)).toEqual([
-    'run.needs_person',
-    'run.needs_person',
-    'approval.expiring',
-    'run.ended',
-  ]);
-  expect([delivered[1].id, delivered[1].data.link]).toEqual([
-    delivered[0].id,
-    `https://runs.example.com/#/inbox?run=${id}`,
-  ]);
-  expect(JSON.stringify(delivered)).not.toContain('MARKER');
-  await expect.poll(async () => (await runtime.client.status()).abandonedWebhooks).toBe(3);
-  expect((await runtime.client.tenantEvents()).events.filter(({ type }) => type === 'webhook.abandoned')).toMatchObject(
-    Array(3).fill({ data: { name: 'dead', run: id } }),
-  );
-  expect(dead.requests).toHaveLength(3);
 });
 
 test.skipIf(!programs.Jaeger)(

@@ -2,7 +2,7 @@ import type { Config } from '../../core/definitions/config.js';
 import type { Log } from '../../core/log.js';
 import { exportSpans, spansCursor } from '../../service/telemetry/otlp.js';
 import { tally } from '../../service/telemetry/tally.js';
-import { deliverWebhook } from '../../service/telemetry/webhooks.js';
+import { Webhooks } from '../../service/telemetry/webhooks.js';
 import { Courier } from '../../service/temporal/courier.js';
 import type { Trail } from '../../trail/trail.js';
 import type { Cleanup } from '../cleanup.js';
@@ -17,8 +17,9 @@ export async function keepTelemetry(trail: Trail, config: Config, log: Log, clea
   cleanup.add(
     repeat('count for the overview', POLL_MS, log, async () => void (await tally(trail, config, PAGES_AT_ONCE))),
   );
+  const webhooks = new Webhooks(trail.journal, config);
   // A courier of their own, so that a slow receiver holds up no run.
-  const courier = new Courier(trail, { webhook: (_, errand) => deliverWebhook(trail, config, errand) }, log);
+  const courier = new Courier(trail, { webhook: (_, errand) => webhooks.deliver(errand) }, log);
   cleanup.add(repeat('send webhooks', POLL_MS, log, () => courier.deliverDue()));
   cleanup.add(() => courier.stop());
   if (!otlp) return;
