@@ -126,7 +126,7 @@ async function undoTool(
       const policy = await policyOf(tool, args, info);
       const { request } = operation.approval ?? {};
       // Today's rule may judge the same arguments otherwise, now that they have been written.
-      const then = request?.type === 'approval.requested' ? request.data.terms : undefined;
+      const then = request?.type === 'approval.requested' ? request.data.terms : operation.calls.at(-1)?.prepared.terms;
       return strictest([then, 'denial' in policy ? undefined : policy.requirement?.terms]);
     },
     run(_, context) {

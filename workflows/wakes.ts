@@ -19,7 +19,9 @@ export class Wakes {
 
   /** Returns once `on` has been woken since the count was `seen`, or `orElse` holds, or `ms` have passed. */
   async wait(waiter: object, on: string, seen: number, orElse: () => boolean, ms: number | undefined): Promise<void> {
-    const isOver = (): boolean => orElse() || [on, ANYTHING].some((key) => (this.woken.get(key) ?? 0) > seen);
+    // While it asked again, news of its last wait woke nobody else.
+    const keys = [on, this.waiters.get(waiter) ?? on, ANYTHING];
+    const isOver = (): boolean => orElse() || keys.some((key) => (this.woken.get(key) ?? 0) > seen);
     this.waiters.set(waiter, on);
     if (!isOver()) await (ms === undefined ? condition(isOver) : condition(isOver, ms));
   }

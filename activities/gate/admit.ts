@@ -93,6 +93,7 @@ function prepare(
       retriesCallId: previous?.prepared.callId,
       retryReason: previous?.finished?.error?.category,
       approvalId: approval?.request.data.approvalId ?? null,
+      terms: approval?.request.type === 'approval.granted' ? action.requirement?.terms : undefined,
       versions,
       leaseId,
       timeoutMs,

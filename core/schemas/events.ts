@@ -182,6 +182,8 @@ const operationEvents = [
       metered: z.boolean(),
       /** `capped`: it takes one of the account's slots. `watched`: the account has been failing. */
       credential: z.strictObject({ key: text, capped: z.boolean(), watched: z.boolean() }).optional(),
+      /** What its rule asked for, if a grant covers it. A request has them itself. */
+      terms: field.terms.optional(),
       /** A keyed digest of its mutation's target, which no other call has while this one is out. */
       mutates: text.optional(),
       /** Keyed digests of what makes two writes the same, before the schema too if that changed them, of the arguments, and of a keyed write's context. */

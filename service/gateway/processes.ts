@@ -108,18 +108,10 @@ export async function endLostProcesses({ trail }: Pick<Service, 'trail'>): Promi
 function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'process.exited'>): void {
   if (run.state.exit) return;
   run.append('process.exited', exit, {});
-  const how = exit.signal
-    ? `was ended by ${exit.signal}`
-    : exit.code === null
-      ? 'lost its launcher'
-      : `exited with ${exit.code}`;
   if (!run.state.end) {
-    // Nothing is left to wait for an exception.
-    const gaps = exit.code === 0 && run.state.start.data.critical ? gapsAtExit(run.state) : 0;
-    if (gaps > 0)
-      run.append('run.failed', {}, { error: run.store(`The process is critical, and exited over ${gaps} open gaps.`) });
-    else if (exit.code === 0) run.append('run.completed', {}, {});
-    else run.append('run.failed', {}, { error: run.store(`The process ${how}.`) });
+    const failure = failureOf(run.state, exit);
+    if (failure) run.append('run.failed', {}, { error: run.store(`The process ${failure}.`) });
+    else run.append('run.completed', {}, {});
     run.enqueue({ kind: 'signal', name: 'wake', wake: { on: WAKE_ON_END } });
   }
   const { message } = run.state.start.data;
@@ -132,6 +124,15 @@ function appendExit(transaction: Transaction, run: RunWriter, exit: DataOf<'proc
     message: reply,
   };
   transaction.run(message.sender.runId).append('child.finished', data, {});
+}
+
+/** Nothing is left to wait for a person, so what would hold another run back fails this one. */
+function failureOf(run: RunState, { code, signal }: DataOf<'process.exited'>): string | undefined {
+  const how = signal ? `was ended by ${signal}` : code === null ? 'lost its launcher' : `exited with ${code}`;
+  if (run.pause?.type === 'run.restored') return `${how}, and nobody has looked at what it did after the backup`;
+  if (code !== 0) return how;
+  const gaps = run.start.data.critical ? gapsAtExit(run) : 0;
+  return gaps > 0 ? `is critical, and exited over ${gaps} open gaps` : undefined;
 }
 
 /** A write that is out or in doubt becomes a gap with the run's end. */

@@ -1,4 +1,4 @@
-import { raised, withSettings } from '../../core/decisions/budget.js';
+import { raised, TENANT, withSettings } from '../../core/decisions/budget.js';
 import type { Agent } from '../../core/definitions/agent.js';
 import { LedgerunError } from '../../core/errors.js';
 import { contextFor, infoOf } from '../../core/run-info.js';
@@ -146,10 +146,10 @@ async function startingState(
 
 /** A process that launches another is its parent: it pays for it, and takes it along when it ends. */
 function adopt(parent: RunWriter, childId: string, agent: string, input: unknown): AgentMessage {
-  const { id, start, operations } = parent.state;
+  const { id, start, operations, pause } = parent.state;
   requireOpen(parent.state);
-  // The gate goes by a run's own pause, so a new child would be a way around it.
-  if (parent.state.pause)
+  // The gate goes by a run's own pause, so a new child would be a way around it. Its tenant's budget binds it anyway.
+  if (pause && !(pause.type === 'budget.reached' && pause.data.owner === TENANT))
     throw new LedgerunError('conflict', `${id} is paused, so it launches nothing. A person can: ledgerun resume ${id}`);
   const operationId = `op_${withoutPrefix(childId).toLowerCase()}`;
   const message: AgentMessage = {

@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { httpTool } from 'ledgerun';
+import { defineAgent, httpTool } from 'ledgerun';
+import { createClient } from 'ledgerun/client';
 import { z } from 'zod';
-import { startApi } from '../support/api.js';
+import { asProcess, startApi } from '../support/api.js';
 import { call } from '../support/evidence.js';
 import { ledgerun } from '../support/processes.js';
 import { agent, test } from '../support/runtime.js';
@@ -27,4 +28,22 @@ test('crosscheck compares the calls of all the tenants that share an account', a
   });
   const both = await ledgerun(['crosscheck', log, '--tenant', 'default', '--tenant', 'shop', '--json'], { env });
   expect([both.code, JSON.parse(both.stdout).matches.length]).toEqual([0, 2]);
+});
+
+test("a process that its tenant's budget has paused may launch another, which meets that budget itself", async ({
+  start,
+  defer,
+  expect,
+}) => {
+  const coder = defineAgent({ name: 'coder', external: true, credentials: [(await startApi()).credential()] });
+  const runtime = await start(coder, { config: { tenants: { '*': { dailyBudget: { steps: 0 } } } } });
+  const gaveUp = new AbortController();
+  defer(() => gaveUp.abort());
+  const paused = async (client) => {
+    const { id, ask, tokens } = await asProcess({ client, url: runtime.url }, defer);
+    ask('/orders', { signal: gaveUp.signal }).catch(() => {});
+    expect((await runtime.waitingFor(id, 'budget')).status).toBe('waiting');
+    return createClient({ url: runtime.url, token: tokens.LEDGERUN_TOKEN });
+  };
+  await paused(await paused(runtime.client));
 });

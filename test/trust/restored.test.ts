@@ -18,11 +18,15 @@ async function restored(start, folder, agents, begin) {
   return { runtime: await open(), made };
 }
 
-test.concurrent('its process launches no other', async ({ start, folder, defer, expect }) => {
+test.concurrent('its process launches no other, and does not complete it', async ({ start, folder, defer, expect }) => {
   const coder = defineAgent({ name: 'coder', external: true });
   const { runtime, made } = await restored(start, folder, coder, (first) => asProcess(first, defer));
   const client = createClient({ url: runtime.url, token: made.tokens.LEDGERUN_TOKEN });
+  // Its launcher's heartbeats still go to the old address.
+  await runtime.trail.presence.renew(made.id);
   await expect(asProcess({ client, url: runtime.url }, defer)).rejects.toThrow(`${made.id} is paused`);
+  await runtime.client.processes.exit(made.id, { code: 0, signal: null });
+  expect((await runtime.client.runs.get(made.id)).error).toContain('nobody has looked');
 });
 
 test.concurrent('its conversation does not end it by falling idle', async ({ start, folder, expect }) => {

@@ -43,24 +43,31 @@ test.concurrent("an undo's plan shows its maker no more than the run does", asyn
   expect((await other.revealing.approvals.get(plan.id)).preview).toContain(IBAN);
 });
 
-test.concurrent('an undo needs the approvers that its write needed, whatever the rule says now', async ({
-  start,
-  expect,
-}) => {
-  const store = new Map([['limit', 1]]);
-  const terms = { roles: ['finance'], quorum: 2 };
-  const approval = ({ key, value }) => (value > store.get(key) ? terms : { deny: 'A limit can only be raised.' });
-  const runtime = await start(agent(setter(store, { approval }), [call('set', { key: 'limit', value: 9 }), 'Done.']));
-  const { id } = await runtime.run('agent', 'Go.');
-  const [{ id: request, digest }] = await runtime.pending(id);
-  for (const name of ['a', 'b'])
-    await (await runtime.clientOf(name, ['finance'])).approvals.approve(request, { digest });
-  await runtime.ended(id);
-  const undoing = await runtime.client.runs.wait((await runtime.client.runs.undo(id)).id);
-  await runtime.approve((await runtime.pending(undoing.id))[0]);
-  await expect.poll(() => runtime.pending(undoing.id)).toMatchObject([terms]);
-  expect(store.get('limit')).toBe(9);
-});
+test.concurrent.for([
+  ['an approval', { roles: ['finance'], quorum: 2 }, []],
+  ['a grant', { roles: ['finance'] }, ['set']],
+])(
+  'an undo needs what its write needed under %s, whatever the rule says now',
+  async ([, terms, grants], { start, expect }) => {
+    const store = new Map([['limit', 1]]);
+    const approval = ({ key, value }) =>
+      value > store.get(key) ? { ...terms, scope: 'run' } : { deny: 'A limit can only be raised.' };
+    const runtime = await start(agent(setter(store, { approval }), [call('set', { key: 'limit', value: 9 }), 'Done.']));
+    const people = await Promise.all(
+      ['a', 'b'].map((name) => runtime.clientOf(name, ['finance', 'launcher', 'approver'])),
+    );
+    const { id } = await runtime.client.runs.wait(
+      (await people[0].runs.launch({ agent: 'agent', input: 'Go.', grants })).id,
+    );
+    for (const { id: request, digest } of await runtime.pending(id))
+      for (const { approvals } of people) await approvals.approve(request, { digest });
+    await runtime.ended(id);
+    const undoing = await runtime.client.runs.wait((await runtime.client.runs.undo(id)).id);
+    await runtime.approve((await runtime.pending(undoing.id))[0]);
+    await expect.poll(() => runtime.pending(undoing.id)).toMatchObject([terms]);
+    expect(store.get('limit')).toBe(9);
+  },
+);
 
 test.concurrent('a marked field of an answer is not streamed before it is known', async ({ start, expect }) => {
   const [said, heard] = [latch(), latch()];
