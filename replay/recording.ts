@@ -5,7 +5,7 @@ import type { ContentRef } from '../core/schemas/fields.js';
 import { apply, begin } from '../core/state/fold.js';
 import type { Operation, RunState } from '../core/state/run.js';
 import type { Marked } from '../core/text/marks.js';
-import { MASKED, masker } from '../core/text/masks.js';
+import { comesUpIn, MASKED, maskAll, masker } from '../core/text/masks.js';
 import { ContentReader } from '../trail/content.js';
 import type { PayloadDecoder } from '../trail/payloads.js';
 
@@ -22,6 +22,7 @@ export class Recording extends ContentReader {
   isMasked = false;
   /** Masks JSON, for content that was read as it is stored. */
   mask = (json: string): string => json;
+  markedByRelatives: Marked[] = [];
   decode: PayloadDecoder | undefined;
   private steps: Map<string, Operation[]> | undefined;
   private proposals: Map<string, ContentRef> | undefined;
@@ -109,8 +110,28 @@ export class Recording extends ContentReader {
       .filter(([, value]) => value !== MASKED);
   }
 
+  /** For a copy. It gets no value that this tree lacks, since erasing a relative would not reach it. */
+  get markedInContent(): Marked[] {
+    const pieces = this.tree.flatMap((one) => [...one.pieces.values()]);
+    return [...this.marked, ...this.markedByRelatives.filter(([, value]) => comesUpIn(pieces, value))];
+  }
+
   maskOwn(json: string): string {
-    return masker(this.marked)(json);
+    return masker(this.markedInContent)(json);
+  }
+
+  /** Whether it holds nothing but masks. Its agent's definition would otherwise keep some value. */
+  get isBlank(): boolean {
+    const json = this.pieces.get(this.state.start.content.definition.digest);
+    return this.isMasked && json !== undefined && maskAll(json) === json;
+  }
+
+  /** Throws if all that it holds, or may show, is masks. */
+  legible(): this {
+    if (!this.isBlank && this.mask !== maskAll) return this;
+    // An erasure within it is the better reason, since no --reveal helps there.
+    for (const one of this.tree) one.json(one.state.start.content.definition);
+    throw new LedgerunError('conflict', whyBlank(this.state.id));
   }
 
   /** For what is to be shown or copied. */
@@ -136,6 +157,10 @@ export function asTree(recordings: Recording[]): Recording {
   for (const one of recordings.slice(1))
     byId.get(one.state.start.data.ancestors[0] ?? '')?.children.set(one.state.id, one);
   return recordings[0] as Recording;
+}
+
+export function whyBlank(runId: string): string {
+  return `All of ${runId} is masked, since marked values of its tree are erased. Use the CLI with --reveal.`;
 }
 
 export const maskSecrets = masker([]);

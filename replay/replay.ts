@@ -7,7 +7,7 @@ import { isLedgerunError, messageOf } from '../core/errors.js';
 import { type History, historyIn } from '../trail/export/history.js';
 import { Comparison, Difference } from './compare.js';
 import { type Heard, listener } from './listener.js';
-import type { Recording } from './recording.js';
+import { type Recording, whyBlank } from './recording.js';
 import { compareAskings, redrive } from './redrive.js';
 
 export interface Replayed {
@@ -89,7 +89,7 @@ function jobsOf({ runId, recording, histories: given }: Subject): Job[] {
   return (recording?.tree ?? []).map((one) => {
     const { id, start, erased } = one.state;
     const archives =
-      start.data.workflow && erased.size > 0
+      one.isBlank || (start.data.workflow && erased.size > 0)
         ? []
         : one.links.flatMap(({ event }) =>
             event.type === 'history.archived' ? (one.pieces.get(event.content.history.digest) ?? []) : [],
@@ -122,6 +122,7 @@ async function judge(
   });
   try {
     if (!recording || !data) result.message = 'The run is not in the store, so only the history was checked.';
+    else if (recording.isBlank) result.message = whyBlank(runId);
     else if (data.process || data.undoes) result.message = 'It has no loop of ours, so only the history was checked.';
     else if (data.workflow && histories.length === 0) result.message = 'It has no archived history that can be read.';
     else {

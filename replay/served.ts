@@ -25,7 +25,7 @@ export async function getMoment(context: Context, runId: string, step: string): 
 }
 
 export async function getDiff(context: Context, a: string, b: string): Promise<RunDiff> {
-  const trajectory = async (id: string) => trajectoryOf((await recordingFor(context, id)).masked());
+  const trajectory = async (id: string) => trajectoryOf((await recordingFor(context, id)).masked().legible());
   return diffRuns(await trajectory(a), await trajectory(b));
 }
 

@@ -2,6 +2,7 @@ import { LedgerunError } from '../core/errors.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { isErased } from '../core/state/retention.js';
 import { maskAll, masker } from '../core/text/masks.js';
+import { rootOfMarks } from '../service/access/viewer.js';
 import type { ExportLine } from '../trail/export/format.js';
 import { verifyExport } from '../trail/export/verify.js';
 import { openEvent } from '../trail/journal/chain.js';
@@ -14,12 +15,12 @@ import { asTree, type Link, Recording } from './recording.js';
 /** Its content is as it is stored, and `mask` masks it. */
 export async function fromStore(trail: Trail, runId: string): Promise<Recording> {
   const top = await treeFromStore(trail, runId);
-  // What a relative has marked can come up here too.
-  const rootId = top.state.start.data.ancestors.at(-1);
-  const root = rootId ? await treeFromStore(trail, rootId) : top;
+  const rootId = await rootOfMarks(trail, top.state);
+  const root = rootId === runId ? top : await treeFromStore(trail, rootId);
+  if (root !== top) top.markedByRelatives = root.marked;
   const mask = root.tree.some(({ state }) => state.marked.some((ref) => isErased(state, ref)))
     ? maskAll
-    : masker(root.marked);
+    : masker([...top.markedByRelatives, ...top.marked]);
   for (const one of top.tree) one.mask = mask;
   return top;
 }

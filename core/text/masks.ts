@@ -34,12 +34,12 @@ const MAY_BE_SECRET =
 const MIN_CHARS = 3;
 const MAX_LINES = 1000;
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
 
 /** How a value comes up: line by line in a diff, and in a URL, a form or JSON that a vendor's error quotes. */
 function formsOf(value: string): string[] {
   if (value.length < MIN_CHARS || /^(true|false)$/.test(value)) return [];
   if (/^[\w.-]+$/.test(value)) return [value];
-  const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
   const json = escaped(value);
   const ascii = json.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   const inUrl = [encodeURIComponent(value.toWellFormed()), String(new URLSearchParams({ '': value })).slice(1)];
@@ -48,6 +48,13 @@ function formsOf(value: string): string[] {
     .map((line) => line.trim())
     .filter((line) => line.length >= MIN_CHARS && /[\p{L}\p{N}]/u.test(line));
   return [value, json, escaped(json), ascii, escaped(ascii), ...inUrl, ...lines];
+}
+
+/** Whether one of these JSON texts may hold something that is masked for this value. */
+export function comesUpIn(texts: string[], value: string): boolean {
+  const starts = [value, ...formsOf(value)].map((form) => /^.{0,500}/su.exec(form)?.[0] ?? '');
+  const spellings = new Set(starts.flatMap((start) => [start, escaped(start), escaped(escaped(start))]));
+  return [...spellings].some((spelling) => texts.some((text) => text.includes(spelling)));
 }
 
 /** Masks JSON. A marked value is masked wherever it comes up, since models repeat what they were given. */

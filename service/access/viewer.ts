@@ -5,6 +5,7 @@ import { isErased } from '../../core/state/retention.js';
 import { type RunState, rootOf } from '../../core/state/run.js';
 import type { Marked } from '../../core/text/marks.js';
 import { maskAll, masker } from '../../core/text/masks.js';
+import type { Trail } from '../../trail/trail.js';
 import { type Context, hasLaunched, lacksRole } from '../context.js';
 
 export const ERASED = '[erased]';
@@ -85,10 +86,16 @@ export class Viewer {
   }
 }
 
-/** What one run marks can come up in any of its tree, and in its undo. Nothing, if some of that is erased. */
+/** What one run marks can come up in any of its tree, and in its undo. */
+export async function rootOfMarks({ journal }: Trail, run: RunState): Promise<string> {
+  const { undoes } = run.start.data;
+  return rootOf(undoes ? (await journal.peek(undoes)).state : run);
+}
+
+/** Nothing, if some of them are erased. */
 export async function markedRefs({ trail }: Context, run: RunState): Promise<[string, ContentRef][] | undefined> {
   const { undoes, ancestors } = run.start.data;
-  const root = undoes ? rootOf((await trail.journal.peek(undoes)).state) : rootOf(run);
+  const root = await rootOfMarks(trail, run);
   const isAlone = !undoes && ancestors.length === 0 && run.children.size === 0;
   const refsOf = (runs: RunState[]): [string, ContentRef][] | undefined =>
     runs.some((one) => one.id !== run.id && one.marked.some((ref) => isErased(one, ref)))

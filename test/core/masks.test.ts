@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { markedIn, sensitive } from '../../core/text/marks.js';
-import { masker, settledPart } from '../../core/text/masks.js';
+import { comesUpIn, masker, settledPart } from '../../core/text/masks.js';
 
 const person = sensitive(z.object({ name: z.string() }));
 
@@ -57,3 +57,14 @@ test.for([
   expect(shown).not.toMatch(/Zoe|ller|hlweg|Ulm/);
   expect(shown).toMatch(/404: .*\[masked\]/);
 });
+
+test.for(['Ærø "7"', 'a\\b c', 'first "line"\nsecond', `${'x'.repeat(499)}😀 and more`])(
+  'a value comes up wherever it would be masked, and nowhere else: %#',
+  (value) => {
+    for (const text of [value, JSON.stringify({ value }), encodeURIComponent(value), value.split('\n')[0]]) {
+      const json = JSON.stringify({ text });
+      expect([masker([['field', value]])(json) !== json, comesUpIn([json], value)]).toEqual([true, true]);
+    }
+    expect(comesUpIn(['{"text":"other"}'], value)).toBe(false);
+  },
+);

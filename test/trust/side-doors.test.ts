@@ -3,7 +3,8 @@ import { defineAgent, sensitive } from 'ledgerun';
 import { createClient } from 'ledgerun/client';
 import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
-import { call, setter, tool } from '../support/evidence.js';
+import { fromStore } from '../../replay/sources.js';
+import { call, setter, tool, undo } from '../support/evidence.js';
 import { root } from '../support/processes.js';
 import { agent, latch, report, test } from '../support/runtime.js';
 
@@ -41,6 +42,14 @@ test.concurrent("an undo's plan shows its maker no more than the run does", asyn
   const [plan] = await runtime.pending(undoing.id);
   await expect(maker.revealing.approvals.get(plan.id)).rejects.toMatchObject(forbidden);
   expect((await other.revealing.approvals.get(plan.id)).preview).toContain(IBAN);
+});
+
+test.concurrent('an undo that is read from the store has the masks of its run', async ({ start, expect }) => {
+  const set = setter(new Map(), { input: z.object({ key: z.string(), value: sensitive(z.string()) }) });
+  const runtime = await start(agent(set, [call('set', { key: 'a', value: IBAN }), 'Done.']));
+  const recording = await fromStore(runtime.trail, (await undo(runtime, (await runtime.run('agent', 'Go.')).id)).id);
+  expect([...recording.pieces.values()].join()).toContain(IBAN);
+  expect([...recording.masked().pieces.values()].join()).not.toContain(IBAN);
 });
 
 test.concurrent.for([

@@ -17,9 +17,10 @@ export async function showAt(source: string, step: string, options: Reading): Pr
 }
 
 export async function diff(a: string, b: string, options: Reading): Promise<void> {
-  const result = await Shelf.use(options, async (shelf) =>
-    diffRuns(trajectoryOf(await shelf.shown(a)), trajectoryOf(await shelf.shown(b))),
-  );
+  const result = await Shelf.use(options, async (shelf) => {
+    const trajectory = async (source: string) => trajectoryOf((await shelf.shown(source)).legible());
+    return diffRuns(await trajectory(a), await trajectory(b));
+  });
   print(options, result, diffReport);
 }
 
