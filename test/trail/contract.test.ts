@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Lease } from '../../trail/coordination/lease.js';
 import { Trail } from '../../trail/trail.js';
 import { verifyStore } from '../../trail/verify.js';
+import { untilFree } from '../support/busy.js';
 import { root, startNode } from '../support/processes.js';
 import { onBothStores, test } from '../support/runtime.js';
 import { openTrail, startRun } from '../support/trail.js';
@@ -57,12 +58,14 @@ onBothStores('the store', (database) => {
     ]);
     await other.ready();
     for (let index = 0; index < 100; index++) {
-      await trail.journal.write(runId, (run) => append(run, `own ${index}`));
+      await untilFree(() => trail.journal.write(runId, (run) => append(run, `own ${index}`)));
       // The database refuses this one at the commit, after the state in memory has moved on.
-      const failing = trail.journal.transact({ runs: [runId] }, (transaction) => {
-        append(transaction.run(runId), 'refused');
-        transaction.changes.content.push(transaction.changes.content.at(-1));
-      });
+      const failing = untilFree(() =>
+        trail.journal.transact({ runs: [runId] }, (transaction) => {
+          append(transaction.run(runId), 'refused');
+          transaction.changes.content.push(transaction.changes.content.at(-1));
+        }),
+      );
       await expect(failing).rejects.toMatchObject({ code: 'unavailable' });
       if (index % 20 === 0) expect((await verifyStore(trail)).faults).toEqual([]);
     }
