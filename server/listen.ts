@@ -15,6 +15,8 @@ export interface Listener {
 
 const CLOSE_GRACE_MS = 500;
 const MAX_CONNECTIONS = 50_000;
+// Longer than balancers keep an idle connection, or they would send on one that is just being closed.
+const IDLE_MS = 75_000;
 
 /** Takes the port before anything slow is started, so that a busy one is reported at once. */
 export async function listen(host: string, port: number): Promise<Listener> {
@@ -26,7 +28,9 @@ export async function listen(host: string, port: number): Promise<Listener> {
   const handler = getRequestListener(async (request, node) => (await ready).fetch(request, node as never), {
     overrideGlobalObjects: false,
   });
-  const server = Object.assign(createServer(handler), { maxConnections: MAX_CONNECTIONS });
+  const server = Object.assign(createServer({ keepAliveTimeout: IDLE_MS }, handler), {
+    maxConnections: MAX_CONNECTIONS,
+  });
   try {
     await once(server.listen(port, host), 'listening');
   } catch (error) {

@@ -146,3 +146,9 @@ test('headers past 16 KB are refused at once', async ({ start, expect }) => {
   const { url } = await start(agent([], ['Hi.']));
   expect((await fetch(`${url}/v1/runs`, { headers: { 'idempotency-key': 'k'.repeat(17_000) } })).status).toBe(431);
 });
+
+test('an idle connection outlasts the minute for which balancers keep one', async ({ start, expect }) => {
+  const { url } = await start(agent([], ['Done.']));
+  const { headers } = await fetch(`${url}/healthz`);
+  expect(Number(/timeout=(\d+)/.exec(headers.get('keep-alive'))[1])).toBeGreaterThan(60);
+});
