@@ -17,9 +17,9 @@ import { cut, sortedKeys } from '../core/json.js';
 import { infoOf } from '../core/run-info.js';
 import { type RunInput, toMessages } from '../core/schemas/messages.js';
 import type { Operation } from '../core/state/run.js';
-import { MASKED } from '../core/text/masks.js';
+import { MASKED, maskSecrets } from '../core/text/masks.js';
 import { serverToolsOf } from './playback.js';
-import { maskSecrets, type Recording } from './recording.js';
+import type { Recording } from './recording.js';
 
 /** The first thing that today's code would do in another way. */
 export class Difference extends Error {
@@ -61,7 +61,8 @@ export class Comparison {
     if (!agent || !ref) return;
 
     const failed = (error: unknown): never => {
-      throw new Difference(step, `The model, instructions, tools or trim of ${agent.name} fail: ${messageOf(error)}`);
+      const why = recording.maskText(messageOf(error));
+      throw new Difference(step, `The model, instructions, tools or trim of ${agent.name} fail: ${why}`);
     };
     const toolbox = {
       offered: async () => [

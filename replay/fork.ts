@@ -18,7 +18,7 @@ export interface ForkOptions extends Pick<Play, 'onApproval'> {
 
 /** What a run was launched with, and what its user said after. */
 export function relaunchOf(recording: Recording): LaunchRequest & Pick<Play, 'messages'> {
-  const { start, messages } = recording.legible().state;
+  const { start, messages } = recording.copyable().state;
   const { data, content, tenant, work } = start;
   if (data.process || data.undoes)
     throw new LedgerunError(
@@ -52,7 +52,7 @@ export async function planFork(recording: Recording, options: ForkOptions): Prom
   return {
     request: { ...request, input: input ?? request.input, budget: { steps: recording.state.budget.steps } },
     messages,
-    played: { facts, playback, marked: recording.markedInContent },
+    played: { facts, playback, marked: recording.marksToCopy },
     onApproval,
   };
 }

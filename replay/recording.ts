@@ -3,9 +3,10 @@ import { groupBy } from '../core/group.js';
 import type { EventOf, JournalEvent } from '../core/schemas/events.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { apply, begin } from '../core/state/fold.js';
+import { isErased } from '../core/state/retention.js';
 import type { Operation, RunState } from '../core/state/run.js';
 import type { Marked } from '../core/text/marks.js';
-import { comesUpIn, MASKED, maskAll, masker } from '../core/text/masks.js';
+import { MASKED, marksIn, maskAll, masker } from '../core/text/masks.js';
 import { ContentReader } from '../trail/content.js';
 import type { PayloadDecoder } from '../trail/payloads.js';
 
@@ -22,8 +23,9 @@ export class Recording extends ContentReader {
   isMasked = false;
   /** Masks JSON, for content that was read as it is stored. */
   mask = (json: string): string => json;
-  markedByRelatives: Marked[] = [];
   decode: PayloadDecoder | undefined;
+  private markedByRelatives: Marked[] = [];
+  private hasLostMarks = false;
   private steps: Map<string, Operation[]> | undefined;
   private proposals: Map<string, ContentRef> | undefined;
 
@@ -110,14 +112,38 @@ export class Recording extends ContentReader {
       .filter(([, value]) => value !== MASKED);
   }
 
-  /** For a copy. It gets no value that this tree lacks, since erasing a relative would not reach it. */
-  get markedInContent(): Marked[] {
-    const pieces = this.tree.flatMap((one) => [...one.pieces.values()]);
-    return [...this.marked, ...this.markedByRelatives.filter(([, value]) => comesUpIn(pieces, value))];
+  /** Takes the masks of the tree that it belongs to, or that it undoes. */
+  under(root: Recording): this {
+    this.markedByRelatives = root === this ? [] : root.marked;
+    this.hasLostMarks = root.tree.some(({ state }) => state.marked.some((ref) => isErased(state, ref)));
+    const mask = this.hasLostMarks ? maskAll : masker([...this.markedByRelatives, ...this.marked]);
+    for (const one of this.tree) one.mask = mask;
+    return this;
   }
 
-  maskOwn(json: string): string {
-    return masker(this.markedInContent)(json);
+  /** For a copy. It gets no value that this tree lacks, since erasing a relative would not reach it. */
+  get marksToCopy(): Marked[] {
+    const texts = this.tree.flatMap(({ maskable }) => maskable.map(([, json]) => json));
+    return [...this.marked, ...marksIn(texts, this.markedByRelatives)];
+  }
+
+  marksIn(json: string): Marked[] {
+    return marksIn([json], [...this.marked, ...this.markedByRelatives]);
+  }
+
+  maskText(text: string): string {
+    return JSON.parse(this.mask(JSON.stringify(text)));
+  }
+
+  /** For what is to be shown or copied. */
+  masked(): this {
+    for (const one of this.tree)
+      for (const [digest, json] of one.maskable) {
+        const shown = one.mask(json);
+        one.isMasked ||= shown !== json;
+        one.pieces.set(digest, shown);
+      }
+    return this;
   }
 
   /** Whether it holds nothing but masks. Its agent's definition would otherwise keep some value. */
@@ -126,28 +152,27 @@ export class Recording extends ContentReader {
     return this.isMasked && json !== undefined && maskAll(json) === json;
   }
 
-  /** Throws if all that it holds, or may show, is masks. */
-  legible(): this {
-    if (!this.isBlank && this.mask !== maskAll) return this;
-    // An erasure within it is the better reason, since no --reveal helps there.
-    for (const one of this.tree) one.json(one.state.start.content.definition);
-    throw new LedgerunError('conflict', whyBlank(this.state.id));
+  comparable(): this {
+    return this.isBlank ? this.refuse(whyBlank(this.state.id)) : this;
   }
 
-  /** For what is to be shown or copied. */
-  masked(): this {
-    for (const one of this.tree) {
-      const kept = new Set(
-        one.links.flatMap(({ event }) => (event.type === 'history.archived' ? [event.content.history.digest] : [])),
-      );
-      for (const [digest, json] of one.pieces) {
-        if (kept.has(digest)) continue;
-        const shown = one.mask(json);
-        one.isMasked ||= shown !== json;
-        one.pieces.set(digest, shown);
-      }
-    }
-    return this;
+  copyable(): this {
+    const why = `Marked values of the tree of ${this.state.id} are erased, so a fork or case could not mask them. Take another run.`;
+    return this.isBlank || this.hasLostMarks ? this.refuse(why) : this;
+  }
+
+  private refuse(why: string): never {
+    // An erasure within it is the plainer reason.
+    for (const one of this.tree) one.json(one.state.start.content.definition);
+    throw new LedgerunError('conflict', why);
+  }
+
+  /** All pieces but the archived histories. */
+  private get maskable(): [string, string][] {
+    const histories = new Set(
+      this.links.flatMap(({ event }) => (event.type === 'history.archived' ? [event.content.history.digest] : [])),
+    );
+    return [...this.pieces].filter(([digest]) => !histories.has(digest));
   }
 }
 
@@ -162,5 +187,3 @@ export function asTree(recordings: Recording[]): Recording {
 export function whyBlank(runId: string): string {
   return `All of ${runId} is masked, since marked values of its tree are erased. Use the CLI with --reveal.`;
 }
-
-export const maskSecrets = masker([]);

@@ -144,6 +144,6 @@ async function judge(
     if (!isLedgerunError(error) || error.code !== 'conflict') throw error;
     result.message = `${error.message}${histories.length > 0 ? ' Only the history was checked.' : ''}`;
   }
-  if (failure) return differs(`Temporal's replayer fails: ${failure}`);
+  if (failure) return differs(`Temporal's replayer fails: ${recording?.maskText(failure) ?? failure}`);
   return result.steps === 0 && result.message && histories.length === 0 ? { ...result, status: 'skipped' } : result;
 }

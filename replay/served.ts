@@ -25,7 +25,7 @@ export async function getMoment(context: Context, runId: string, step: string): 
 }
 
 export async function getDiff(context: Context, a: string, b: string): Promise<RunDiff> {
-  const trajectory = async (id: string) => trajectoryOf((await recordingFor(context, id)).masked().legible());
+  const trajectory = async (id: string) => trajectoryOf((await recordingFor(context, id)).masked().comparable());
   return diffRuns(await trajectory(a), await trajectory(b));
 }
 
@@ -35,6 +35,7 @@ export async function launchFork(context: Context, runId: string, options: ForkR
   const recording = await recordingFor({ ...context, reveal: false }, runId);
   // An erasure must find the fork under the subject's real id.
   const subjects = recording.value<string[]>(recording.state.start.content.subjects);
+  const marked = recording.marksIn(JSON.stringify(subjects ?? []));
   const { request, played } = await planFork(recording.masked(), options);
   const listed = context.catalog.agents.get(request.agent);
   if (!listed)
@@ -42,5 +43,10 @@ export async function launchFork(context: Context, runId: string, options: ForkR
       'conflict',
       `The config no longer has agent ${request.agent}. Use \`ledgerun fork\` with one that does.`,
     );
-  return startRun(context, listed, { ...request, subjects, budget: undefined }, { played });
+  return startRun(
+    context,
+    listed,
+    { ...request, subjects, budget: undefined },
+    { played: played && { ...played, marked } },
+  );
 }

@@ -1,7 +1,5 @@
 import { LedgerunError } from '../core/errors.js';
 import type { ContentRef } from '../core/schemas/fields.js';
-import { isErased } from '../core/state/retention.js';
-import { maskAll, masker } from '../core/text/masks.js';
 import { rootOfMarks } from '../service/access/viewer.js';
 import type { ExportLine } from '../trail/export/format.js';
 import { verifyExport } from '../trail/export/verify.js';
@@ -16,13 +14,7 @@ import { asTree, type Link, Recording } from './recording.js';
 export async function fromStore(trail: Trail, runId: string): Promise<Recording> {
   const top = await treeFromStore(trail, runId);
   const rootId = await rootOfMarks(trail, top.state);
-  const root = rootId === runId ? top : await treeFromStore(trail, rootId);
-  if (root !== top) top.markedByRelatives = root.marked;
-  const mask = root.tree.some(({ state }) => state.marked.some((ref) => isErased(state, ref)))
-    ? maskAll
-    : masker([...top.markedByRelatives, ...top.marked]);
-  for (const one of top.tree) one.mask = mask;
-  return top;
+  return top.under(rootId === runId ? top : await treeFromStore(trail, rootId));
 }
 
 async function treeFromStore(trail: Trail, runId: string): Promise<Recording> {
@@ -57,5 +49,6 @@ export async function fromExport(bytes: Buffer): Promise<Recording> {
     recordings.push(Object.assign(new Recording(links, pieces), { isMasked, decode: decoderOf(payloads) }));
     [links, pieces, isMasked] = [[], new Map(), false];
   }
-  return asTree(recordings);
+  const top = asTree(recordings);
+  return top.under(top);
 }

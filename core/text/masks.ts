@@ -1,5 +1,6 @@
 import { isTooDeep } from '../json.js';
 import { limits } from '../limits.js';
+import { cutFinder, type Span } from './cuts.js';
 import type { Marked } from './marks.js';
 
 export const MASKED = '[masked]';
@@ -33,10 +34,12 @@ const MAY_BE_SECRET =
   /[sr]k[-_]|whsec|gh[pousr]_|pat[-_]|npm_|hf_|dop_v1|xox|xapp|A[KS]IA|AIza|SG\.|eyJ|tok_|ledgerun\.run|Bearer|Basic|@|passw|secret|key|token/i;
 const MIN_CHARS = 3;
 const MAX_LINES = 1000;
+/** How much of a long value is compared. */
+const MATCHED_CHARS = 1000;
 const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
 
-/** How a value comes up: line by line in a diff, and in a URL, a form or JSON that a vendor's error quotes. */
+/** How a value comes up: line by line in a diff, on one line in a plan, and in a URL, a form or JSON that a vendor's error quotes. */
 function formsOf(value: string): string[] {
   if (value.length < MIN_CHARS || /^(true|false)$/.test(value)) return [];
   if (/^[\w.-]+$/.test(value)) return [value];
@@ -47,14 +50,17 @@ function formsOf(value: string): string[] {
     .split('\n', MAX_LINES)
     .map((line) => line.trim())
     .filter((line) => line.length >= MIN_CHARS && /[\p{L}\p{N}]/u.test(line));
-  return [value, json, escaped(json), ascii, escaped(ascii), ...inUrl, ...lines];
+  const onOneLine = [value, json].map((form) => form.replace(/\s+/g, ' ')).filter((form) => form.length >= MIN_CHARS);
+  return [value, json, escaped(json), ascii, escaped(ascii), ...inUrl, ...onOneLine, ...lines];
 }
 
-/** Whether one of these JSON texts may hold something that is masked for this value. */
-export function comesUpIn(texts: string[], value: string): boolean {
-  const starts = [value, ...formsOf(value)].map((form) => /^.{0,500}/su.exec(form)?.[0] ?? '');
-  const spellings = new Set(starts.flatMap((start) => [start, escaped(start), escaped(escaped(start))]));
-  return [...spellings].some((spelling) => texts.some((text) => text.includes(spelling)));
+function maskSpans(text: string, spans: Span[]): string {
+  let [shown, at] = ['', 0];
+  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
+    if (start >= at) shown += text.slice(at, start) + MASKED;
+    at = Math.max(at, end);
+  }
+  return shown + text.slice(at);
 }
 
 /** Masks JSON. A marked value is masked wherever it comes up, since models repeat what they were given. */
@@ -67,7 +73,8 @@ export function masker(marked: Marked[]): (json: string) => string {
       .map((value) =>
         value.length < 8
           ? `(?<![A-Za-z0-9])${literal(value)}(?![A-Za-z0-9])`
-          : literal(value.slice(0, 1000)) + (value.length > 1000 ? `[^]{0,${value.length - 1000}}` : ''),
+          : literal(value.slice(0, MATCHED_CHARS)) +
+            (value.length > MATCHED_CHARS ? `[^]{0,${value.length - MATCHED_CHARS}}` : ''),
       ),
     ...new Set(
       marked
@@ -77,8 +84,15 @@ export function masker(marked: Marked[]): (json: string) => string {
   ];
   const known = patterns.length > 0 ? new RegExp(patterns.join('|'), 'g') : undefined;
   const exact = new Set([...marked.map((one) => one.join('\n')), ...values]);
+  const cutsIn = cutFinder(values, MIN_CHARS, MATCHED_CHARS);
+  const maskKnown = (text: string, pattern: RegExp): string => {
+    const cuts = cutsIn(text);
+    if (cuts.length === 0) return text.replace(pattern, MASKED);
+    const whole = [...text.matchAll(pattern)].map(({ index, 0: found }): Span => [index, index + found.length]);
+    return maskSpans(text, [...whole, ...cuts]);
+  };
   const maskText = (text: string): string =>
-    (known ? text.replace(known, MASKED) : text).replace(PRIVATE_KEY, ` ${MASKED}`).replace(SECRET_LIKE, MASKED);
+    (known ? maskKnown(text, known) : text).replace(PRIVATE_KEY, ` ${MASKED}`).replace(SECRET_LIKE, MASKED);
 
   const mask = (json: string): string => {
     if (!known && !MAY_BE_SECRET.test(json)) return json;
@@ -121,6 +135,16 @@ export function masker(marked: Marked[]): (json: string) => string {
     );
   };
   return mask;
+}
+
+export const maskSecrets = masker([]);
+
+/** Those of the marked values that mask something in these JSON texts. */
+export function marksIn(texts: string[], marked: Marked[]): Marked[] {
+  if (marked.length === 0) return [];
+  const hides = (mask: (json: string) => string) => (text: string) => mask(text) !== maskSecrets(text);
+  const telling = texts.filter(hides(masker(marked)));
+  return marked.filter((one) => telling.some(hides(masker([one]))));
 }
 
 /** For content whose marked values are no longer known, since they were erased with another run of its tree. */

@@ -4,7 +4,7 @@ import type { ContentRef } from '../../core/schemas/fields.js';
 import { isErased } from '../../core/state/retention.js';
 import { type RunState, rootOf } from '../../core/state/run.js';
 import type { Marked } from '../../core/text/marks.js';
-import { maskAll, masker } from '../../core/text/masks.js';
+import { maskAll, masker, maskSecrets } from '../../core/text/masks.js';
 import type { Trail } from '../../trail/trail.js';
 import { type Context, hasLaunched, lacksRole } from '../context.js';
 
@@ -13,7 +13,6 @@ export const HIDDEN = '[hidden]';
 
 type Mask = (json: string) => string;
 
-const unmarked = masker([]);
 const masks = new LRUCache<string, Mask>({ max: 200 });
 
 /** The one way in which a request gets content: allowed, journaled, and masked unless it is revealed. */
@@ -113,7 +112,7 @@ export async function markedRefs({ trail }: Context, run: RunState): Promise<[st
 async function maskOf(context: Context, run: RunState): Promise<Mask> {
   const refs = await markedRefs(context, run);
   if (!refs) return maskAll;
-  if (refs.length === 0) return unmarked;
+  if (refs.length === 0) return maskSecrets;
   const key = `${run.id} ${refs.length} ${refs.at(-1)?.[1].digest}`;
   const mask =
     masks.get(key) ??

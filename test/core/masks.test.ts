@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { cut } from '../../core/json.js';
 import { markedIn, sensitive } from '../../core/text/marks.js';
-import { comesUpIn, masker, settledPart } from '../../core/text/masks.js';
+import { marksIn, masker, settledPart } from '../../core/text/masks.js';
 
 const person = sensitive(z.object({ name: z.string() }));
 
@@ -58,13 +59,36 @@ test.for([
   expect(shown).toMatch(/404: .*\[masked\]/);
 });
 
-test.for(['Ærø "7"', 'a\\b c', 'first "line"\nsecond', `${'x'.repeat(499)}😀 and more`])(
-  'a value comes up wherever it would be masked, and nowhere else: %#',
-  (value) => {
-    for (const text of [value, JSON.stringify({ value }), encodeURIComponent(value), value.split('\n')[0]]) {
-      const json = JSON.stringify({ text });
-      expect([masker([['field', value]])(json) !== json, comesUpIn([json], value)]).toEqual([true, true]);
-    }
-    expect(comesUpIn(['{"text":"other"}'], value)).toBe(false);
-  },
-);
+test('a value is masked up to a cut, also around another, and on one line', () => {
+  const note = 'Zoe Miller has…  "hepatitis" 😷\nand asks for discretion.';
+  const mask = masker([
+    ['note', note],
+    ['name', 'Zoe Miller'],
+  ]);
+  const shown = (text) => JSON.parse(mask(JSON.stringify(text)));
+  for (let length = 9; length <= note.length + 6; length++)
+    expect(shown(cut(`Note: ${note} End.`, length))).toMatch(/^Note: \[masked\]\ufffd?\n\[cut: /);
+  expect(shown(`Note: ${note.replace(/\s+/g, ' ').slice(0, 35)}… Wait…`)).toBe('Note: [masked]… Wait…');
+});
+
+test('a text has only the marks that mask something in it', () => {
+  const marked = [
+    ['name', 'Ærø "7"'],
+    ['age', '42'],
+    ['pin', '482'],
+  ];
+  const found = (value) => marksIn([JSON.stringify(value)], marked).map(([field]) => field);
+  expect([{ age: 42 }, { usd: 42, id: 'x4821' }, encodeURIComponent(marked[0][1])].map(found)).toEqual([
+    ['age'],
+    [],
+    ['name'],
+  ]);
+});
+
+test('cut values are found among many that begin alike', () => {
+  const ibans = Array.from({ length: 1000 }, (_, index) => `DE02120300${String(index).padStart(6, '0')}2051`);
+  const text = ibans.map((iban, index) => `${iban.slice(0, 5 + (index % 15))}… DE03… `).join('');
+  expect(JSON.parse(masker(ibans.map((iban) => ['iban', iban]))(JSON.stringify(text)))).toBe(
+    '[masked]… DE03… '.repeat(1000),
+  );
+});

@@ -5,6 +5,7 @@ import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
 import { fromStore } from '../../replay/sources.js';
 import { call, setter, tool, undo } from '../support/evidence.js';
+import { exported } from '../support/exports.js';
 import { root } from '../support/processes.js';
 import { agent, latch, report, test } from '../support/runtime.js';
 
@@ -42,6 +43,31 @@ test.concurrent("an undo's plan shows its maker no more than the run does", asyn
   const [plan] = await runtime.pending(undoing.id);
   await expect(maker.revealing.approvals.get(plan.id)).rejects.toMatchObject(forbidden);
   expect((await other.revealing.approvals.get(plan.id)).preview).toContain(IBAN);
+});
+
+test.concurrent("an undo's plan masks values that it has shortened", async ({ start, expect }) => {
+  const note = tool('note', () => 'Noted.', {
+    effect: 'reversible',
+    undo() {},
+    input: z.object({ text: sensitive(z.string()) }),
+  });
+  const notes = ['Zoe  Miller, Hohlweg 7', `Zoe is ill. ${'Tell nobody. '.repeat(20)}`].map((text) =>
+    call('note', { text }),
+  );
+  const runtime = await start(agent(note, [...notes, 'Done.']));
+  const undoing = await runtime.client.runs.wait(
+    (await runtime.client.runs.undo((await runtime.run('agent', 'Go.')).id)).id,
+  );
+  const { preview } = await runtime.client.approvals.get((await runtime.pending(undoing.id))[0].id);
+  expect(preview.match(/Zoe|\[masked\]/g)).toEqual(['[masked]', '[masked]']);
+});
+
+test.concurrent('a fork masks a subject that its run has marked', async ({ start, expect }) => {
+  const runtime = await start(agent([], ['Done.'], { context: account }));
+  const { id } = await runtime.run('agent', 'Go.', { context: { iban: IBAN }, subjects: [IBAN] });
+  const fork = await runtime.ended((await runtime.client.runs.fork(id, { at: '1' })).id);
+  expect((await runtime.client.holdings(IBAN)).runs.map((run) => run.id)).toContain(fork.id);
+  expect(await exported(runtime.client, fork.id, { content: true })).not.toContain(IBAN);
 });
 
 test.concurrent('an undo that is read from the store has the masks of its run', async ({ start, expect }) => {

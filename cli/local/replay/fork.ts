@@ -13,7 +13,7 @@ import { configToTry, type ForkArguments } from './options.js';
 import { Shelf } from './shelf.js';
 
 export async function forkRun(source: string, options: ForkArguments): Promise<void> {
-  const original = await Shelf.use(options, (shelf) => shelf.get(source));
+  const original = await Shelf.use(options, (shelf) => shelf.get(source, { isToCopy: true }));
   if (original.tree.some(({ isMasked }) => isMasked))
     note(
       paint(

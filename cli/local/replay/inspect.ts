@@ -18,7 +18,7 @@ export async function showAt(source: string, step: string, options: Reading): Pr
 
 export async function diff(a: string, b: string, options: Reading): Promise<void> {
   const result = await Shelf.use(options, async (shelf) => {
-    const trajectory = async (source: string) => trajectoryOf((await shelf.shown(source)).legible());
+    const trajectory = async (source: string) => trajectoryOf((await shelf.shown(source)).comparable());
     return diffRuns(await trajectory(a), await trajectory(b));
   });
   print(options, result, diffReport);
@@ -28,8 +28,7 @@ export async function addCase(source: string, options: Reading & { name?: string
   const recording = await Shelf.use(options, (shelf) => shelf.shown(source));
   const { name = recording.state.id } = options;
   const file = options.out ?? join('evals', name.replace(/[^\p{L}\p{N}_]+/gu, '-') + CASE_SUFFIX);
-  // An export that was revealed has not been masked yet.
-  const made = JSON.parse(recording.maskOwn(JSON.stringify(await caseOf(recording, name))));
+  const made = JSON.parse(JSON.stringify(await caseOf(recording, name)));
   check(evalCase, made, 'The case');
   writeFile(file, `${JSON.stringify(made, null, 2)}\n`, 'wx');
   if (!recording.state.end)

@@ -42,7 +42,13 @@ export class Shelf {
   }
 
   /** From a store it comes unmasked, so that it can be compared. */
-  async get(source: string): Promise<Recording> {
+  async get(source: string, { isToCopy = false } = {}): Promise<Recording> {
+    const recording = await this.find(source, isToCopy);
+    if (this.options.reveal) for (const one of recording.tree) one.mask = (json) => json;
+    return recording;
+  }
+
+  private async find(source: string, isToCopy: boolean): Promise<Recording> {
     if (statSync(source, { throwIfNoEntry: false })?.isFile())
       return fromExport(readBytes(source, limits.recordingBytes, USE_THE_STORE));
     if (!isRunId(source)) throw new LedgerunError('invalid', `${source} is neither a run's id nor a file.`);
@@ -55,8 +61,15 @@ export class Shelf {
       if (found) return found;
     }
     if (!isRemote(this.options)) return this.read(await this.open(), source);
-    const lines = await connect(this.options).runs.export(source, { content: true });
-    return fromExport(await readStream(lines, `The export of ${source}`, limits.recordingBytes, USE_THE_STORE));
+    const recording = await this.download(source);
+    // An export lacks the marks of a sub-agent's relatives, and a fork must mask what was revealed to it.
+    const rootId = this.options.reveal && recording.state.start.data.ancestors.at(-1);
+    return rootId && isToCopy ? recording.under(await this.download(rootId)) : recording;
+  }
+
+  private async download(runId: string): Promise<Recording> {
+    const lines = await connect(this.options).runs.export(runId, { content: true });
+    return fromExport(await readStream(lines, `The export of ${runId}`, limits.recordingBytes, USE_THE_STORE));
   }
 
   /** Those that match, newest first. */
@@ -86,7 +99,6 @@ export class Shelf {
     this.pending.push(() =>
       recordAdmin(trail.journal, tenant, OPERATOR, reveal ? 'content.revealed' : 'content.read', read),
     );
-    if (reveal) for (const one of recording.tree) one.mask = (json) => json;
     return recording;
   }
 
