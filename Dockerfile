@@ -1,15 +1,15 @@
 # ledgerun with the config that `init` writes. docs/operations.md shows how to put your own on top.
-FROM node:24-bookworm AS build
+FROM node:26-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN npm ci && npm pack --pack-destination /tmp
 WORKDIR /app
-RUN echo '{"private":true,"type":"module","allowScripts":{"better-sqlite3":true}}' > package.json \
+RUN echo '{"private":true,"type":"module"}' > package.json \
   && mv /tmp/ledgerun-*.tgz ledgerun.tgz \
   && npm install ./ledgerun.tgz zod \
   && npx ledgerun init
 
-FROM node:24-bookworm-slim
+FROM node:26-bookworm-slim
 # Temporal's SDK checks TLS against the system's certificates.
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
   && install -d -o node -g node -m 700 /keys

@@ -1,10 +1,9 @@
-import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { startEmbeddedTemporal } from '../worker/temporal/embedded.js';
-import { findNode, installPeers, startContender } from './contender.js';
+import { installPeers, startContender } from './contender.js';
 import { verdict } from './measure.js';
 import { type Measurement, median, workloads } from './workloads.js';
 
@@ -25,15 +24,14 @@ const figures: { name: string; target?: number; lowerIsBetter?: true; of(round: 
   { name: 'long run, KB of history', target: 100, lowerIsBetter: true, of: ({ long }) => long.historyBytes / 1024 },
 ];
 
-const node = findNode();
 installPeers();
 
 const folder = mkdtempSync(join(tmpdir(), 'ledgerun-bench-'));
 const temporal = await startEmbeddedTemporal(join(folder, 'temporal'));
 const contenders = [
-  await startContender<Measurement>(process.execPath, 'ledgerun.ts', [temporal.address, join(folder, 'data')]),
-  await startContender<Measurement>(node, 'peer/temporal-ai-sdk.js', [temporal.address]),
-  await startContender<Measurement>(process.execPath, 'floor.ts', [temporal.address]),
+  await startContender<Measurement>('ledgerun.ts', [temporal.address, join(folder, 'data')]),
+  await startContender<Measurement>('peer/temporal-ai-sdk.js', [temporal.address]),
+  await startContender<Measurement>('floor.ts', [temporal.address]),
 ];
 const results: Round[][] = [[], [], []];
 
@@ -61,9 +59,7 @@ for (const contender of contenders) contender.stop();
 await temporal.stop();
 rmSync(folder, { recursive: true, force: true });
 
-console.log(
-  `Median of ${ROUNDS} rounds. ledgerun on Node ${process.version}, the peer on ${String(execFileSync(node, ['-v'])).trim()}, ${cpus().length} x ${cpus()[0]?.model}`,
-);
+console.log(`Median of ${ROUNDS} rounds. Node ${process.version}, ${cpus().length} x ${cpus()[0]?.model}`);
 const rows = figures.map(({ name, target, lowerIsBetter, of }) => {
   const [ours = 0, theirs = 0, floor = 0] = results.map((rounds) => median(rounds.map(of)));
   const ratio = lowerIsBetter ? theirs / ours : ours / theirs;

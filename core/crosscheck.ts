@@ -1,4 +1,3 @@
-import { groupBy } from './group.js';
 import type { SentView } from './schemas/gateway.js';
 
 /** One action in a vendor's audit log. */
@@ -84,9 +83,9 @@ export function crosscheck(entries: LogEntry[], all: SentView[], account?: strin
 
 function join(entries: LogEntry[], calls: SentView[]): Pick<Crosscheck, 'matches' | 'foreign'> {
   const index = {
-    requestId: groupBy(calls, (call) => call.vendorRequestId || null),
-    callId: groupBy(calls, (call) => call.callId || null),
-    key: groupBy(calls, (call) => call.idempotencyKey || null),
+    requestId: Map.groupBy(calls, (call) => call.vendorRequestId || null),
+    callId: Map.groupBy(calls, (call) => call.callId || null),
+    key: Map.groupBy(calls, (call) => call.idempotencyKey || null),
   };
   const found = new Map<LogEntry, Match>();
   const taken = new Set<SentView>();
@@ -123,7 +122,7 @@ function settlements(matches: Match[], calls: SentView[], entries: LogEntry[]): 
   const isOpen = ({ operationStatus, effect, ending }: SentView): boolean =>
     operationStatus === 'unknown' && effect !== 'read' && (ending === 'perhaps-executed' || ending === null);
   const byCall = new Map(matches.map((match) => [match.call, match]));
-  return [...groupBy(calls.filter(isOpen), (call) => call.operationId).values()].flatMap(
+  return [...Map.groupBy(calls.filter(isOpen), (call) => call.operationId).values()].flatMap(
     (attempts): Crosscheck['settles'] => {
       const seen = attempts.flatMap((call) => byCall.get(call) ?? []);
       const success = seen.find(({ entry }) => SUCCESS.test(entry.status ?? ''));

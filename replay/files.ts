@@ -10,7 +10,7 @@ export function readBytes(file: string, maxBytes: number, ifLarger: string): Buf
     const { size } = fstatSync(descriptor);
     if (size > maxBytes) return undefined;
     const pieces: Buffer[] = [];
-    for (let total = 0; total <= maxBytes; ) {
+    for (let total = 0; total <= maxBytes;) {
       const piece = readPiece(descriptor, Math.max(size - total, PIECE_BYTES));
       if (piece.length === 0) return pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
       pieces.push(piece);

@@ -42,7 +42,7 @@ export async function play(service: Service, { request, messages = [], played, o
   });
   const context: Context = { ...service, caller: { ...person, roles: ['admin'] }, reach: 'tenant', reveal: false };
   const { id } = await startRun(context, listed, request, { played });
-  for (const left = [...messages]; ; ) {
+  for (const left = [...messages]; ;) {
     const { endedAt, needsPerson, waitingFor } = await awaitRun(context, id, 60, closing);
     closing.throwIfAborted();
     if (endedAt) return fromStore(trail, id);

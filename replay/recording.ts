@@ -1,5 +1,4 @@
 import { LedgerunError } from '../core/errors.js';
-import { groupBy } from '../core/group.js';
 import type { EventOf, JournalEvent } from '../core/schemas/events.js';
 import type { ContentRef } from '../core/schemas/fields.js';
 import { apply, begin } from '../core/state/fold.js';
@@ -51,7 +50,7 @@ export class Recording extends ContentReader {
 
   /** After a reset, a workflow of one's own can have several. */
   atStep(step: string): Operation[] {
-    this.steps ??= groupBy(this.state.operations.values(), (operation) => operation.step);
+    this.steps ??= Map.groupBy(this.state.operations.values(), (operation) => operation.step);
     return this.steps.get(step) ?? [];
   }
 

@@ -3,9 +3,8 @@ import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 
-process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+process.chdir(join(import.meta.dirname, '..'));
 const read = (path) => readFileSync(path, 'utf8');
 const say = (text) => process.stderr.write(`${text}\n`);
 
@@ -28,14 +27,9 @@ async function unlessDone(stamp, inputs, work) {
 
 async function install() {
   // Whoever ran `npm ci` themselves has all that this would fetch.
-  const loads = spawnSync(process.execPath, ['-e', "new (require('better-sqlite3'))(':memory:')"]).status === 0;
-  if (loads && spawnSync('npm', ['ls', '--include=dev']).status === 0) return;
-  say('Installing packages. If better-sqlite3 has no binary for this machine, compiling it takes about 90 s.');
-  run(
-    'npm',
-    ['ci', '--include=dev'],
-    'Installing failed. To compile better-sqlite3, install python3, make and a C++ compiler.',
-  );
+  if (spawnSync('npm', ['ls', '--include=dev']).status === 0) return;
+  say('Installing packages.');
+  run('npm', ['ci', '--include=dev'], 'Installing failed. npm has given the cause above.');
 }
 
 async function build() {
@@ -59,13 +53,11 @@ async function build() {
   });
 }
 
-const [major, minor] = process.versions.node.split('.').map(Number);
-if (major < 20 || (major === 20 && minor < 20)) fail(`This is Node ${process.version}. Install Node 20.20 or newer.`);
+if (Number.parseInt(process.versions.node, 10) < 26) fail(`This is Node ${process.version}. Install Node 26 or newer.`);
 
 const lock = read('package-lock.json');
 // npm's own `prepare` comes after its install.
-if (!process.argv.includes('--installed'))
-  await unlessDone('node_modules/.ledgerun-ready', [lock, process.versions.modules], install);
+if (!process.argv.includes('--installed')) await unlessDone('node_modules/.ledgerun-ready', [lock], install);
 
 const sources = [...JSON.parse(read('tsconfig.build.json')).include, 'console']
   .flatMap((path) =>

@@ -4,6 +4,7 @@ import type { HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { type Context as Exchange, Hono } from 'hono';
 import { cors } from 'hono/cors';
+import { routePath } from 'hono/route';
 import { streamSSE } from 'hono/streaming';
 import { errorStatus, framesOf, isLedgerunError, LedgerunError } from '../core/errors.js';
 import type { Log } from '../core/log.js';
@@ -58,7 +59,7 @@ export function createApp(service: Service, asks: Asks, codes: SignInCodes, vers
     // A request that was cut off by a stop then finds the store closed.
     if (!(service.closing.aborted && exchange.req.raw.signal.aborted))
       log.error(
-        { path: exchange.req.routePath, stack: isLedgerunError(error) ? undefined : framesOf(error) },
+        { path: routePath(exchange), stack: isLedgerunError(error) ? undefined : framesOf(error) },
         isLedgerunError(error) ? error.message : 'A request failed',
       );
     return problem(exchange, forCaller(error));

@@ -20,10 +20,7 @@ const IDLE_MS = 75_000;
 
 /** Takes the port before anything slow is started, so that a busy one is reported at once. */
 export async function listen(host: string, port: number): Promise<Listener> {
-  let serve: Listener['serve'] = () => {};
-  const ready = new Promise<App>((resolve) => {
-    serve = resolve;
-  });
+  const { promise: ready, resolve: serve } = Promise.withResolvers<App>();
   // The adapter would otherwise replace the Request and Response that tools and providers see.
   const handler = getRequestListener(async (request, node) => (await ready).fetch(request, node as never), {
     overrideGlobalObjects: false,

@@ -55,7 +55,7 @@ async function* chainIds({ database }: Trail): AsyncGenerator<string> {
     const only = table === 'keys' ? "and purpose = 'evidence'" : '';
     return `select * from (select distinct ${column} as id from ${table} where ${column} > ? ${only} order by 1 limit ${CHAINS_PER_PAGE}) as page`;
   });
-  for (let after = ''; ; ) {
+  for (let after = ''; ;) {
     // The database sorts, since its order of text need not be ours.
     const rows = await database.execute<{ id: string }>(
       `${pages.join(' union ')} order by 1 limit ${CHAINS_PER_PAGE}`,

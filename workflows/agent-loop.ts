@@ -33,7 +33,7 @@ export const firstTurn: Turn = { number: 1, add: [RUN_INPUT], messages: 0, corre
 
 /** Asks the model, makes the calls that it wants, and asks again, until it answers. */
 export async function agentLoop(steps: Steps, conversation: boolean, from: Turn): Promise<Conclusion> {
-  for (let turn = from; ; ) {
+  for (let turn = from; ;) {
     await steps.checkpoint(turn);
     const { number, messages, corrections } = turn;
     const reply = await steps.model(`${number}`, { follows: turn.follows, add: turn.add });

@@ -6,7 +6,6 @@ import { isMcpServer, type McpOptions } from '../../core/definitions/mcp-tools.j
 import type { Schema } from '../../core/definitions/schema.js';
 import type { AnyTool } from '../../core/definitions/tool.js';
 import { effectOf } from '../../core/definitions/tool-rules.js';
-import { groupBy } from '../../core/group.js';
 import type { RecordedCall, RecordedTool } from '../../core/schemas/cases.js';
 import type { Played } from '../../core/schemas/fields.js';
 import type { Operation } from '../../core/state/run.js';
@@ -173,7 +172,8 @@ function anything(jsonSchema: Record<string, unknown>): Schema {
 /** By step, and by tool and arguments. */
 function indexOf(playback: Playback): Map<string, Playback['calls']> {
   const { calls } = playback;
-  const index = indexes.get(playback) ?? new Map([...groupBy(calls, keyOf), ...groupBy(calls, ({ step }) => step)]);
+  const index =
+    indexes.get(playback) ?? new Map([...Map.groupBy(calls, keyOf), ...Map.groupBy(calls, ({ step = '' }) => step)]);
   indexes.set(playback, index);
   return index;
 }

@@ -114,7 +114,7 @@ function guard(held: Held, fragile: string[]): void {
 
 /** Keeps the token alive, and says what the run waits for, since the process may only seem to hang. */
 async function beat(client: Client, started: RunView, done: AbortSignal, tell: (text: string) => void): Promise<void> {
-  for (let before = started; !done.aborted; ) {
+  for (let before = started; !done.aborted;) {
     const run = await client.processes.heartbeat(started.id, done).catch(() => setTimeout(RETRY_MS, before));
     if (runStatus(run) !== runStatus(before) && run.status !== 'running' && !done.aborted) {
       const hint = run.waitingFor.includes('approval') ? `approvals --run ${run.id}` : `show ${run.id}`;

@@ -12,7 +12,7 @@ const PAGE = 50;
 /** A page may be short, since the server leaves out what is not theirs to decide. */
 async function pendingOf(client: Client, run?: string): Promise<ApprovalPage> {
   const approvals: ApprovalView[] = [];
-  for (let after: string | undefined; ; ) {
+  for (let after: string | undefined; ;) {
     const { next, ...page } = await client.approvals.list({ status: 'pending', run, after, limit: PAGE });
     if (approvals.push(...page.approvals) >= PAGE || !next) return { approvals, next };
     after = next;

@@ -1,5 +1,3 @@
-import { groupBy } from '../group.js';
-
 /** A query string or form. A list repeats its name, and an object nests in brackets. */
 export function toQuery(values: object): string {
   const pairs = (name: string, value: unknown): [string, string][] => {
@@ -14,7 +12,7 @@ export function toQuery(values: object): string {
 
 /** A name that comes twice gives a list, so that a rule cannot check one value while the vendor takes the other. */
 export function fromQuery(text: string): Record<string, string | string[]> {
-  const groups = [...groupBy(new URLSearchParams(text), ([name]) => name)];
+  const groups = [...Map.groupBy(new URLSearchParams(text), ([name]) => name)];
   return Object.fromEntries(
     groups.map(([name, pairs]) => {
       const values = pairs.map(([, value]) => value);

@@ -26,7 +26,6 @@ export function recordSections(ledger: Ledger, runs: RunState[], reader: Reader)
   for (const event of ledger.index.records) {
     const { runId, type, data } = event;
     if (!shown.has(runId)) continue;
-    // Node 20 is many times slower at a spread that new fields follow.
     const place = { id: data.id, runId, operationId: data.operationId, at: event.time };
     const fields = fieldsOf(reader, event);
     if (type === 'retrieval.recorded') {

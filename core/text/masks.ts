@@ -36,7 +36,6 @@ const MIN_CHARS = 3;
 const MAX_LINES = 1000;
 /** How much of a long value is compared. */
 const MATCHED_CHARS = 1000;
-const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 const escaped = (text: string): string => JSON.stringify(text).slice(1, -1);
 
 /** How a value comes up: line by line in a diff, on one line in a plan, and in a URL, a form or JSON that a vendor's error quotes. */
@@ -72,14 +71,14 @@ export function masker(marked: Marked[]): (json: string) => string {
       .sort((a, b) => b.length - a.length)
       .map((value) =>
         value.length < 8
-          ? `(?<![A-Za-z0-9])${literal(value)}(?![A-Za-z0-9])`
-          : literal(value.slice(0, MATCHED_CHARS)) +
+          ? `(?<![A-Za-z0-9])${RegExp.escape(value)}(?![A-Za-z0-9])`
+          : RegExp.escape(value.slice(0, MATCHED_CHARS)) +
             (value.length > MATCHED_CHARS ? `[^]{0,${value.length - MATCHED_CHARS}}` : ''),
       ),
     ...new Set(
       marked
         .filter(([, value]) => !values.includes(value))
-        .map(([field, value]) => `(?<=${literal(field)}"?: ?"?)${literal(value)}(?![A-Za-z0-9])`),
+        .map(([field, value]) => `(?<=${RegExp.escape(field)}"?: ?"?)${RegExp.escape(value)}(?![A-Za-z0-9])`),
     ),
   ];
   const known = patterns.length > 0 ? new RegExp(patterns.join('|'), 'g') : undefined;

@@ -89,7 +89,7 @@ async function main(): Promise<boolean> {
   step(`Launched ${id}. The agent reads the change request and runs the check.`);
 
   let approved = false;
-  for (let signal: AbortSignal | undefined = restarted.signal; ; ) {
+  for (let signal: AbortSignal | undefined = restarted.signal; ;) {
     const run = await client.runs.wait(id, { signal }).catch(() => undefined);
     if (!run) {
       await killed;

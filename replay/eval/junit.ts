@@ -1,4 +1,3 @@
-import { groupBy } from '../../core/group.js';
 import { formatPercent } from '../../core/text/format.js';
 import { safe } from '../../core/text/visible.js';
 import type { Evaluation, Score } from './suite.js';
@@ -17,7 +16,7 @@ export function junitOf({ scores, trials }: Evaluation): string {
     const name = criterion + (by === 'model' ? ' (judged by a model)' : '');
     return `    <testcase classname="${attribute(score.case)}" name="${name}">${rate < 1 ? `<${regressed ? 'failure' : 'skipped'} message="${message}"/>` : ''}</testcase>`;
   };
-  const suites = [...groupBy(scores, (score) => score.case)].flatMap(([name, own]) => {
+  const suites = [...Map.groupBy(scores, (score) => score.case)].flatMap(([name, own]) => {
     const seconds = trials.reduce((sum, trial) => sum + (trial.case === name ? trial.timeMs : 0), 0) / 1000;
     return [
       `  <testsuite name="${attribute(name)}" ${counts(own)} time="${seconds}">`,

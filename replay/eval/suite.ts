@@ -1,7 +1,6 @@
 import type { Criterion } from '../../core/definitions/criteria.js';
 import { check } from '../../core/definitions/schema.js';
 import { isLedgerunError, LedgerunError } from '../../core/errors.js';
-import { groupBy } from '../../core/group.js';
 import { type Baseline, type Case, evalCase, expectations } from '../../core/schemas/cases.js';
 import type { Service } from '../../service/context.js';
 import { versionOf } from '../../trail/versions.js';
@@ -75,7 +74,7 @@ export async function evaluate(service: Service, given: Case[], options: SuiteOp
 
 export function baselineOf({ scores }: Evaluation): Baseline {
   return Object.fromEntries(
-    [...groupBy(scores, (score) => score.case)].map(([name, own]) => [
+    [...Map.groupBy(scores, (score) => score.case)].map(([name, own]) => [
       name,
       Object.fromEntries(own.map(({ criterion, rate }) => [criterion, rate])),
     ]),

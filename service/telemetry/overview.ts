@@ -1,4 +1,3 @@
-import { groupBy } from '../../core/group.js';
 import {
   dimensions,
   figureNames,
@@ -27,7 +26,8 @@ export async function getStats(context: Context, query: StatsQuery): Promise<Sta
   const complete = (await tally(trail, catalog.config, CATCH_UP_PAGES)) && isSealed;
   const records = await readStats(trail.database.sql, scopeOf(context), query);
   const by = dimensions.map((dimension) => {
-    const groups = groupBy(records, (record) => record[dimension] || undefined);
+    const groups = Map.groupBy(records, (record) => record[dimension] ?? '');
+    groups.delete('');
     return [dimension, [...groups].map(([name, some]) => sum(name, some)).sort((a, b) => (a.name < b.name ? -1 : 1))];
   });
   return { complete, total: sum('', records), by: Object.fromEntries(by) };

@@ -1,4 +1,3 @@
-import { groupBy } from '../../core/group.js';
 import { overruns } from './overruns.js';
 import { callsOf, RULES, refOf } from './plans.js';
 import { READS, show } from './vendor.js';
@@ -9,11 +8,11 @@ const AFTERMATH_MS = 6000;
 /** Each gives its violations. The vendor's ledger and the people's notes say what happened, and the journal must agree. */
 export const checks = {
   'no second effect': ({ ledger, launches }) => {
-    const pings = groupBy(
+    const pings = Map.groupBy(
       launches.flatMap(({ plan }) => callsOf(plan)).filter(({ tool }) => tool === 'ping'),
       ({ args }) => args.ref,
     );
-    const effects = groupBy(
+    const effects = Map.groupBy(
       ledger.filter(({ effect }) => effect),
       ({ ref }) => ref,
     );
@@ -28,7 +27,7 @@ export const checks = {
           ? `model ${runId}`
           : data.callId
         : type === 'request.prepared' && !data.callId && `find ${runId}`;
-    const envelopes = groupBy(events.filter(nameOf), nameOf);
+    const envelopes = Map.groupBy(events.filter(nameOf), nameOf);
     return ledger
       .filter(
         ({ callId, tool, runId, at }) =>
@@ -38,7 +37,7 @@ export const checks = {
   },
 
   'no call without its approval': ({ ledger, people, prepared }) => {
-    const approved = groupBy(people.approved, ({ runId, tool }) => runId + tool);
+    const approved = Map.groupBy(people.approved, ({ runId, tool }) => runId + tool);
     const covers =
       (request) =>
       ({ at, scope, ref, operationId }) =>
@@ -144,6 +143,6 @@ export function judge(record) {
   const prepared = new Map(
     events.filter(({ type }) => type === 'call.prepared').map((event) => [event.data.callId, event]),
   );
-  const whole = { ...record, events, prepared, byRun: groupBy(events, ({ runId }) => runId) };
+  const whole = { ...record, events, prepared, byRun: Map.groupBy(events, ({ runId }) => runId) };
   return Object.fromEntries(Object.entries(checks).map(([name, check]) => [name, check(whole)]));
 }

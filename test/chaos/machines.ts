@@ -43,7 +43,7 @@ export async function startMachines({ bin, folder, vendor, dice, cleanup }) {
     const slot = { name };
     slot.start = async () => {
       // A start fails while PostgreSQL or Temporal is down. An orchestrator would try again too.
-      for (slot.ready = undefined; !slot.ready && !isOver; ) {
+      for (slot.ready = undefined; !slot.ready && !isOver;) {
         slot.process = start([...args, ...CONFIG]);
         slot.process.child.stderr.on('data', (text) => appendFileSync(join(folder, `${name}.log`), text));
         slot.ready = await slot.process

@@ -1,4 +1,3 @@
-import { groupBy } from '../../core/group.js';
 import { CAPS, TENANT_ALLOWANCE, TOKENS_PER_CALL, treeOf } from './plans.js';
 import { show } from './vendor.js';
 
@@ -7,7 +6,7 @@ const SPENDING = {
   usd: (requests) => [requests.filter(({ tool, effect }) => tool === 'buy' && effect), 1],
   tokens: (requests) => [requests.filter(({ tool, fault }) => tool === 'model' && !fault), TOKENS_PER_CALL],
   steps(requests) {
-    const steps = groupBy(
+    const steps = Map.groupBy(
       requests.filter(({ tool }) => tool !== 'find'),
       ({ ref }) => ref,
     );
@@ -24,8 +23,8 @@ export function overruns({ ledger, people, ids, launches, events, byRun }) {
       .filter(({ at }, index) => (index + 1) * each > limitAt(at))
       .map((one) => `${show(one)}, past ${id}`);
   };
-  const trees = groupBy(ledger, ({ ref }) => treeOf(ref));
-  const days = groupBy(ledger, ({ at }) => new Date(at).toISOString().slice(0, 10));
+  const trees = Map.groupBy(ledger, ({ ref }) => treeOf(ref));
+  const days = Map.groupBy(ledger, ({ at }) => new Date(at).toISOString().slice(0, 10));
   return [
     ...launches.flatMap(({ name, budget = {} }) =>
       Object.entries(budget).flatMap(([kind, first]) =>

@@ -100,7 +100,7 @@ async function nextWrite(vendor, pid) {
 
 async function readBack(machines, people) {
   const writes = [];
-  for (let after = ''; after !== null; ) {
+  for (let after = ''; after !== null;) {
     const page = await people
       .ask((client) => client.writes.list({ after, limit: 500 }))
       .catch(() => ({ operations: [], next: null }));

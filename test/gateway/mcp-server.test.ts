@@ -8,7 +8,6 @@ import { defineAgent, defineTool, ToolError } from 'ledgerun';
 import { z } from 'zod';
 import { asProcess } from '../support/api.js';
 import { bin, root } from '../support/processes.js';
-import { programs } from '../support/programs.js';
 import { latch, test } from '../support/runtime.js';
 
 const read = (name, run, input = z.object({})) =>
@@ -77,62 +76,59 @@ test.concurrent.for([
   },
 );
 
-test.concurrent.skipIf(!programs['Node 22'])(
-  "MCP's conformance suite passes for what we serve",
-  async ({ start, defer, folder, expect }) => {
-    const image = { type: 'image', data: 'iVBORw0KGgo=', mimeType: 'image/png' };
-    const resource = {
-      type: 'resource',
-      resource: { uri: 'test://embedded-resource', mimeType: 'text/plain', text: 'Text.' },
-    };
-    const address = { type: 'object', properties: { street: { type: 'string' }, city: { type: 'string' } } };
-    const schema = {
-      $schema: 'https://json-schema.org/draft/2020-12/schema',
-      type: 'object',
-      $defs: { address },
-      properties: { name: { type: 'string' }, address: { $ref: '#/$defs/address' } },
-      additionalProperties: false,
-    };
-    const runtime = await start(
-      coder([
-        read('test_simple_text', () => 'Text.'),
-        read('test_image_content', () => ({ content: [image] })),
-        read('test_audio_content', () => ({ content: [{ type: 'audio', data: 'UklGRg==', mimeType: 'audio/wav' }] })),
-        read('test_embedded_resource', () => ({ content: [resource] })),
-        read('test_multiple_content_types', () => ({ content: [{ type: 'text', text: 'Text.' }, image, resource] })),
-        read('test_error_handling', () => Promise.reject(new ToolError('It failed.'))),
-        read('test_tool_with_progress', (_, { progress }) =>
-          [0, 50, 100].map((done) => progress({ progress: done, total: 100 })),
-        ),
-        read('json_schema_2020_12_tool', () => '', {
-          '~standard': { validate: (value) => ({ value }), jsonSchema: { input: () => schema } },
-        }),
-      ]),
+test.concurrent("MCP's conformance suite passes for what we serve", async ({ start, defer, folder, expect }) => {
+  const image = { type: 'image', data: 'iVBORw0KGgo=', mimeType: 'image/png' };
+  const resource = {
+    type: 'resource',
+    resource: { uri: 'test://embedded-resource', mimeType: 'text/plain', text: 'Text.' },
+  };
+  const address = { type: 'object', properties: { street: { type: 'string' }, city: { type: 'string' } } };
+  const schema = {
+    $schema: 'https://json-schema.org/draft/2020-12/schema',
+    type: 'object',
+    $defs: { address },
+    properties: { name: { type: 'string' }, address: { $ref: '#/$defs/address' } },
+    additionalProperties: false,
+  };
+  const runtime = await start(
+    coder([
+      read('test_simple_text', () => 'Text.'),
+      read('test_image_content', () => ({ content: [image] })),
+      read('test_audio_content', () => ({ content: [{ type: 'audio', data: 'UklGRg==', mimeType: 'audio/wav' }] })),
+      read('test_embedded_resource', () => ({ content: [resource] })),
+      read('test_multiple_content_types', () => ({ content: [{ type: 'text', text: 'Text.' }, image, resource] })),
+      read('test_error_handling', () => Promise.reject(new ToolError('It failed.'))),
+      read('test_tool_with_progress', (_, { progress }) =>
+        [0, 50, 100].map((done) => progress({ progress: done, total: 100 })),
+      ),
+      read('json_schema_2020_12_tool', () => '', {
+        '~standard': { validate: (value) => ({ value }), jsonSchema: { input: () => schema } },
+      }),
+    ]),
+  );
+  const { tokens } = await asProcess(runtime, defer);
+  // The suite cannot send a token, so this adds one and changes nothing else.
+  const front = createServer((incoming, outgoing) => {
+    const headers = { ...incoming.headers, authorization: `Bearer ${tokens.LEDGERUN_TOKEN}` };
+    incoming.pipe(
+      request(`${runtime.url}/mcp`, { method: incoming.method, headers }, (answer) =>
+        answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
+      ).on('error', () => {}),
     );
-    const { tokens } = await asProcess(runtime, defer);
-    // The suite cannot send a token, so this adds one and changes nothing else.
-    const front = createServer((incoming, outgoing) => {
-      const headers = { ...incoming.headers, authorization: `Bearer ${tokens.LEDGERUN_TOKEN}` };
-      incoming.pipe(
-        request(`${runtime.url}/mcp`, { method: incoming.method, headers }, (answer) =>
-          answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers)),
-        ).on('error', () => {}),
-      );
-    });
-    await once(front.listen(0, '127.0.0.1').unref(), 'listening');
-    const args = [
-      `${root}node_modules/@modelcontextprotocol/conformance/dist/index.js`,
-      'server',
-      '--suite',
-      'all',
-      '--url',
-      `http://127.0.0.1:${front.address().port}/mcp`,
-    ];
-    const { stdout } = await promisify(execFile)(programs['Node 22'], args, { cwd: folder }).catch((error) => error);
-    const results = [...stdout.matchAll(/^(✓|✗) ([\w-]+):/gm)].filter(
-      ([, , name]) => !/logging|completion|sampling|elicitation|resources|prompts/.test(name),
-    );
-    expect(results.filter(([, mark]) => mark === '✗').map(([line]) => line)).toEqual([]);
-    expect(results).toHaveLength(14);
-  },
-);
+  });
+  await once(front.listen(0, '127.0.0.1').unref(), 'listening');
+  const args = [
+    `${root}node_modules/@modelcontextprotocol/conformance/dist/index.js`,
+    'server',
+    '--suite',
+    'all',
+    '--url',
+    `http://127.0.0.1:${front.address().port}/mcp`,
+  ];
+  const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: folder }).catch((error) => error);
+  const results = [...stdout.matchAll(/^(✓|✗) ([\w-]+):/gm)].filter(
+    ([, , name]) => !/logging|completion|sampling|elicitation|resources|prompts/.test(name),
+  );
+  expect(results.filter(([, mark]) => mark === '✗').map(([line]) => line)).toEqual([]);
+  expect(results).toHaveLength(14);
+});

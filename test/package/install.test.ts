@@ -2,29 +2,24 @@ import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify, stripVTControlCharacters } from 'node:util';
-import { afterAll, beforeAll, expect } from 'vitest';
+import { afterAll, expect } from 'vitest';
 import { openPage } from '../support/browser.js';
 import { root } from '../support/processes.js';
 import { programs } from '../support/programs.js';
 import { test } from '../support/runtime.js';
 
-// The Node under test need not be the one that runs the tests.
-const node = process.env.TEST_NODE ?? process.execPath;
 const scratch = mkdtempSync(join(tmpdir(), 'ledgerun-package-'));
 const own = Object.entries(process.env).filter(
   ([name]) => !/^(npm_(?!config_)|npm_config_(local_)?prefix|NODE_|VITEST|TEMPORAL_|LEDGERUN_|.*_API_KEY)/.test(name),
 );
 const env = {
   ...Object.fromEntries(own),
-  PATH: [
-    dirname(node),
-    ...process.env.PATH.split(delimiter).filter((path) => !path.includes('node_modules/.bin')),
-  ].join(delimiter),
-  npm_config_better_sqlite3_local_prebuilds: scratch,
-  ...(process.env.TEST_NODE && { npm_config_nodedir: dirname(dirname(node)) }),
+  PATH: process.env.PATH.split(delimiter)
+    .filter((path) => !path.includes('node_modules/.bin'))
+    .join(delimiter),
 };
 const run = async (cwd, program, ...args) =>
   (
@@ -33,22 +28,12 @@ const run = async (cwd, program, ...args) =>
     )
   ).stdout.trim();
 
-/** Offers a project's SQLite binary to later installs, in place of the download or of minutes of compiling. */
-async function keepBinary(project, itsNode) {
-  const folder = join(project, 'node_modules/better-sqlite3');
-  const { version } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-  const abi = await run(folder, itsNode, '-p', 'process.versions.modules');
-  const name = `better-sqlite3-v${version}-node-v${abi}-${process.platform}-${process.arch}.tar.gz`;
-  await run(folder, 'tar', '-czf', join(scratch, name), 'build/Release/better_sqlite3.node');
-}
-
 const sources = {
   'npm pack': async () =>
     join(scratch, (await run(root, 'npm', 'pack', '--silent', '--pack-destination', scratch)).split('\n').at(-1)),
   'a git URL': async () => `git+file://${root}`,
 };
 
-beforeAll(() => keepBinary(root, process.execPath));
 afterAll(() => rmSync(scratch, { recursive: true }));
 
 test.for(Object.keys(sources))(
@@ -58,8 +43,7 @@ test.for(Object.keys(sources))(
     const npx = (...args) => run(folder, 'npx', '--no', '--', ...args);
     await run(folder, 'git', 'init');
     await run(folder, 'npm', 'init', '--yes');
-    await run(folder, 'npm', 'install', await sources[source](), 'typescript@6', '@types/node@20');
-    await keepBinary(folder, node);
+    await run(folder, 'npm', 'install', await sources[source](), 'typescript@7', '@types/node@26');
     await npx('ledgerun', 'init');
     await npx('ledgerun', 'doctor');
 

@@ -120,13 +120,11 @@ test('input may be AI SDK messages, with files in the form that each specificati
   expect,
 }) => {
   const provider = await startProvider(() => chatCompletion('Seen.'));
-  const v4 = {
-    ...scriptedModel(({ prompt }) => JSON.stringify(prompt.at(-1).content.map(({ data }) => data))),
-    specificationVersion: 'v4',
-  };
+  const v4 = scriptedModel(({ prompt }) => JSON.stringify(prompt.at(-1).content.map(({ data }) => data)));
   const runtime = await start([
     agent([], [], { model: compatible(provider) }),
     agent([], [], { name: 'v4', model: v4 }),
+    agent([], [], { name: 'v3', model: { ...v4, specificationVersion: 'v3' } }),
   ]);
   const images = ['data:image/png;base64,AAAA', 'https://example.com/a.png'];
   const input = [
@@ -143,6 +141,7 @@ test('input may be AI SDK messages, with files in the form that each specificati
     { type: 'data', data: 'AAAA' },
     { type: 'url', url: images[1] },
   ]);
+  expect(JSON.parse((await runtime.run('v3', input)).output)).toEqual(['AAAA', images[1]]);
 });
 
 test('a tool call that the output cap cut off is not made', async ({ start, expect }) => {

@@ -17,8 +17,4 @@ export const programs = {
     onPath('jaeger-all-in-one'),
     join(envPaths('ledgerun', { suffix: '' }).cache, 'jaeger/bin/jaeger-all-in-one'),
   ),
-  'Node 22': find(
-    Number.parseInt(process.versions.node, 10) >= 22 && process.execPath,
-    join(envPaths('ledgerun', { suffix: '' }).cache, 'node-22/bin/node'),
-  ),
 };

@@ -62,7 +62,7 @@ export async function replay(client, ids) {
 export function helpers(client) {
   const events = async (id, type) => {
     const all = [];
-    for (let after = 0; after !== null; ) {
+    for (let after = 0; after !== null;) {
       const page = await client.runs.events(id, { after, limit: 1000 });
       all.push(...page.events);
       after = page.next;
@@ -92,9 +92,6 @@ export function agent(tools, script = [pay(1), report], fields = {}) {
 
 /** A promise that the test resolves. */
 export function latch() {
-  let open = (_value?) => {};
-  const opened = new Promise((resolve) => {
-    open = resolve;
-  });
+  const { resolve: open, promise: opened } = Promise.withResolvers();
   return { open, opened };
 }

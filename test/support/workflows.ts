@@ -80,7 +80,7 @@ export const pays = defineWorkflow((run) => run.tool('pay', { amount: 1 }));
 export const spins = defineWorkflow(async () => {
   const { now, isReplaying } = workflowInfo().unsafe;
   console.log('spinning');
-  for (const until = now() + 2000; !isReplaying && now() < until; );
+  for (const until = now() + 2000; !isReplaying && now() < until;);
 });
 
 export const obeys = defineWorkflow(async (run) => {

@@ -123,7 +123,7 @@ export async function expire({ database, journal }: Trail, settings: RetentionSe
       .orderBy('ended_at')
       .orderBy('id')
       .limit(RUNS_PER_PAGE);
-    for (let page = Number.isFinite(period) ? await due.execute() : []; page.length > 0; ) {
+    for (let page = Number.isFinite(period) ? await due.execute() : []; page.length > 0;) {
       const expiring = page.map(({ id }) =>
         journal.write(id, async ({ state, now }, transaction) => {
           if (Date.parse(state.end?.event.time ?? '') + period <= now)

@@ -83,7 +83,7 @@ async function* chainOf(
         )
       : [];
 
-  for (let last: { seq: number; hash: string | null } = { seq: 0, hash: null }; last.seq < leaf.seq; ) {
+  for (let last: { seq: number; hash: string | null } = { seq: 0, hash: null }; last.seq < leaf.seq;) {
     await breathe();
     const rows = await queries.events(runId, last.seq, Math.min(EVENTS_PER_PAGE, leaf.seq - last.seq));
     if (rows.length === 0) throw new BrokenChain(runId, last.seq + 1, 'is missing');

@@ -1,6 +1,5 @@
 import { LRUCache } from 'lru-cache';
 import { LedgerunError } from '../../core/errors.js';
-import { groupBy } from '../../core/group.js';
 import type { EventOf } from '../../core/schemas/events.js';
 import { apply, begin } from '../../core/state/fold.js';
 import { headOf, type RunState } from '../../core/state/run.js';
@@ -139,7 +138,7 @@ async function readEvents(
     `select * from events where ${Array(cached.size).fill('(run_id = ? and seq >= ?)').join(' or ')}`,
     [...cached].flatMap(([id, run]) => [id, run?.state.hashes.length ?? 1]),
   );
-  return groupBy(
+  return Map.groupBy(
     rows.sort((a, b) => a.seq - b.seq),
     ({ run_id }) => run_id,
   );

@@ -23,7 +23,7 @@ export async function rotateKeys(
 
   await recordAdmin(journal, DEFAULT_TENANT, OPERATOR, 'keys.rotated', { keyId: key.id, signing: key.signs ?? false });
   let rewrapped = 0;
-  for (let after: string | undefined = ''; after !== undefined; ) {
+  for (let after: string | undefined = ''; after !== undefined;) {
     const from: string = after;
     after = await database.transaction([], async ({ sql }) => {
       const rows = await sql

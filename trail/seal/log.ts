@@ -41,7 +41,7 @@ export class MerkleLog {
   /** Adds the heads that have moved, and signs. Gives the chains that it refused, each of which `verify` will name. */
   async seal(): Promise<BrokenChain[]> {
     const refused: BrokenChain[] = [];
-    for (let more = await this.database.sql.selectFrom('unsealed').select('seq').limit(1).executeTakeFirst(); more; ) {
+    for (let more = await this.database.sql.selectFrom('unsealed').select('seq').limit(1).executeTakeFirst(); more;) {
       const { marks, size, broken } = await this.database.transaction(['seal'], (connection) =>
         this.sealSome(connection),
       );

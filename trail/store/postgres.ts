@@ -37,7 +37,7 @@ export function openPostgres(url: string): Database {
   const raised = new WeakSet<object>();
   const connect = () => pool.connect().catch((error: Error) => Promise.reject(raised.add(error) && error));
   const kysely = new Kysely<Tables>({
-    dialect: new PostgresDialect({ pool: { connect, end: () => pool.end() } }),
+    dialect: new PostgresDialect({ pool: { connect, end: () => pool.end(), options: pool.options } }),
     log: (event) => void (event.level === 'error' && raised.add(Object(event.error))),
   });
 

@@ -110,7 +110,7 @@ async function* eventsOf(
   { queries, keyring }: Trail,
   id: string,
 ): AsyncGenerator<{ event: JournalEvent; hash: string }> {
-  for (let last: { seq: number; hash: string | null } = { seq: 0, hash: null }; ; ) {
+  for (let last: { seq: number; hash: string | null } = { seq: 0, hash: null }; ;) {
     await breathe();
     const rows = await queries.events(id, last.seq, EVENTS_PER_PAGE);
     for (const row of rows) {

@@ -1,6 +1,5 @@
 import type { Client } from '@temporalio/client';
 import { allAgents, type Config } from '../../core/definitions/config.js';
-import { groupBy } from '../../core/group.js';
 import { isRunId } from '../../core/protocol.js';
 import { count } from '../../core/text/format.js';
 import { STARTING_MS, stallOf } from '../../service/temporal/stalls.js';
@@ -51,7 +50,7 @@ export async function checkRuns(found: Diagnoses, setting: Setting): Promise<voi
   } finally {
     await sql.destroy();
   }
-  for (const [cause, runs] of groupBy(stuck, ({ cause }) => cause)) {
+  for (const [cause, runs] of Map.groupBy(stuck, ({ cause }) => cause)) {
     const ids = runs.slice(0, NAMED).map(({ id }) => id);
     if (cause) found.add('problem', 'runs', `${count(runs.length, 'run')} cannot go on. ${cause} ${ids.join(' ')}`);
   }

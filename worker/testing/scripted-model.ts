@@ -1,11 +1,11 @@
 import { ReadableStream } from 'node:stream/web';
 import type {
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  LanguageModelV3Content,
-  LanguageModelV3GenerateResult,
-  LanguageModelV3Prompt,
-  LanguageModelV3StreamPart,
+  LanguageModelV4,
+  LanguageModelV4CallOptions,
+  LanguageModelV4Content,
+  LanguageModelV4GenerateResult,
+  LanguageModelV4Prompt,
+  LanguageModelV4StreamPart,
 } from '@ai-sdk/provider';
 
 export interface ScriptedCall {
@@ -26,7 +26,7 @@ export interface ScriptedTurn {
   input: string;
   /** The results of the last reply's tool calls. An error is its message. */
   results: unknown[];
-  prompt: LanguageModelV3Prompt;
+  prompt: LanguageModelV4Prompt;
   signal: AbortSignal | undefined;
 }
 
@@ -36,8 +36,8 @@ type Replier = (turn: ScriptedTurn) => ScriptedReply | Promise<ScriptedReply>;
  * A model that gives the replies of a script in order, or asks a function for each. It finds its place from the
  * prompt, so one model serves many runs at once and survives a restart.
  */
-export function scriptedModel(script: (ScriptedReply | Replier)[] | Replier): LanguageModelV3 {
-  const doGenerate = async (options: LanguageModelV3CallOptions): Promise<LanguageModelV3GenerateResult> => {
+export function scriptedModel(script: (ScriptedReply | Replier)[] | Replier): LanguageModelV4 {
+  const doGenerate = async (options: LanguageModelV4CallOptions): Promise<LanguageModelV4GenerateResult> => {
     const seen = read(options);
     const entry = typeof script === 'function' ? script : script[seen.turn];
     if (entry === undefined) {
@@ -56,7 +56,7 @@ export function scriptedModel(script: (ScriptedReply | Replier)[] | Replier): La
     };
   };
   return {
-    specificationVersion: 'v3',
+    specificationVersion: 'v4',
     provider: 'scripted',
     modelId: 'scripted',
     supportedUrls: {},
@@ -65,7 +65,7 @@ export function scriptedModel(script: (ScriptedReply | Replier)[] | Replier): La
   };
 }
 
-function read({ prompt, abortSignal }: LanguageModelV3CallOptions): ScriptedTurn {
+function read({ prompt, abortSignal }: LanguageModelV4CallOptions): ScriptedTurn {
   const last = prompt.at(-1);
   const said = prompt.findLast((message) => message.role === 'user')?.content ?? [];
   return {
@@ -78,7 +78,7 @@ function read({ prompt, abortSignal }: LanguageModelV3CallOptions): ScriptedTurn
   };
 }
 
-function contentOf(reply: ScriptedReply, turn: number): LanguageModelV3Content[] {
+function contentOf(reply: ScriptedReply, turn: number): LanguageModelV4Content[] {
   if (typeof reply === 'string') return [{ type: 'text', text: reply }];
   return [reply].flat().map(({ tool, args = {}, id }, index) => ({
     type: 'tool-call',
@@ -93,15 +93,15 @@ function streamOf({
   content,
   finishReason,
   usage,
-}: LanguageModelV3GenerateResult): ReadableStream<LanguageModelV3StreamPart> {
-  const parts = content.flatMap((part): LanguageModelV3StreamPart[] =>
+}: LanguageModelV4GenerateResult): ReadableStream<LanguageModelV4StreamPart> {
+  const parts = content.flatMap((part): LanguageModelV4StreamPart[] =>
     part.type === 'text'
       ? [
           { type: 'text-start', id: 'text' },
           ...part.text.split(/(?= )/).map((delta) => ({ type: 'text-delta' as const, id: 'text', delta })),
           { type: 'text-end', id: 'text' },
         ]
-      : [part as LanguageModelV3StreamPart],
+      : [part as LanguageModelV4StreamPart],
   );
   return ReadableStream.from([...parts, { type: 'finish', finishReason, usage } as const]);
 }

@@ -1,5 +1,5 @@
 import { PassThrough, type Readable, type Transform } from 'node:stream';
-import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { createBrotliDecompress, createUnzip, createZstdDecompress } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import type { HeaderMap } from '../../../core/http/status.js';
 
@@ -35,8 +35,9 @@ const DECODERS = new Map<string, () => Transform>([
   ['x-gzip', createUnzip],
   ['deflate', createUnzip],
   ['br', createBrotliDecompress],
+  ['zstd', createZstdDecompress],
 ]);
-const UNREAD_CODING = /zstd|compress|,/;
+const UNREAD_CODING = /compress|,/;
 const BODY_DIGEST = /^(content-md5|(content-|repr-)?digest|x-amz-checksum-.*|x-goog-hash)$/;
 
 let pools: Promise<{ kept: Dispatcher; own: Dispatcher }> | undefined;
@@ -44,8 +45,9 @@ let pools: Promise<{ kept: Dispatcher; own: Dispatcher }> | undefined;
 /** One request, with no redirect and no second try. The call's own timeout is the only one after connecting. */
 export async function transmit({ url, signal, ownConnection, ...request }: WireRequest): Promise<WireResponse> {
   pools ??= import('undici').then(({ Agent }) => {
-    const patient = { headersTimeout: 0, bodyTimeout: 0 };
-    return { kept: new Agent(patient), own: new Agent({ ...patient, pipelining: 0 }) };
+    // Over HTTP/2, requests would share a connection, and undici would send a refused one again.
+    const options = { headersTimeout: 0, bodyTimeout: 0, allowH2: false };
+    return { kept: new Agent(options), own: new Agent({ ...options, pipelining: 0 }) };
   });
   const pool = (await pools)[ownConnection ? 'own' : 'kept'];
   return new Promise((resolve, reject) => {

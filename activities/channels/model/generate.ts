@@ -1,4 +1,9 @@
-import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3Prompt } from '@ai-sdk/provider';
+import type {
+  LanguageModelV4,
+  LanguageModelV4CallOptions,
+  LanguageModelV4GenerateResult,
+  LanguageModelV4Prompt,
+} from '@ai-sdk/provider';
 import { type Placement, requestIdOf, singleRequest } from '../../../core/decisions/classify.js';
 import { type Bound, costAtMost, costOf, type Tariff } from '../../../core/decisions/cost.js';
 import type { LanguageModel } from '../../../core/definitions/agent.js';
@@ -7,7 +12,7 @@ import { messageOf } from '../../../core/errors.js';
 import { isTooDeep } from '../../../core/json.js';
 import { limits } from '../../../core/limits.js';
 import { depict } from '../../../core/picture.js';
-import { type StoredReply, textOf, toolCallsOf } from '../../../core/reply.js';
+import { textOf, toolCallsOf } from '../../../core/reply.js';
 import type { Message } from '../../../core/schemas/messages.js';
 import type { CallContext, CallResult } from '../../gate/action.js';
 import { failure } from '../function.js';
@@ -15,7 +20,7 @@ import { ReplyTooLarge, storedReply, usageOf } from './reply.js';
 import { generateStreaming } from './stream.js';
 
 /** All of a model call but its messages. It is stored once, and again only when it changes. */
-export type Setup = Omit<LanguageModelV3CallOptions, 'prompt'> & { instructions: string };
+export type Setup = Omit<LanguageModelV4CallOptions, 'prompt'> & { instructions: string };
 
 export interface ModelCall {
   model: LanguageModel;
@@ -49,9 +54,9 @@ export async function generate(
     const messages = system.concat(call.messages);
     const prompt = (
       call.hasFiles ? messages.map((message) => withFiles(message, model)) : messages
-    ) as LanguageModelV3Prompt;
+    ) as LanguageModelV4Prompt;
     const options = { ...settings, prompt, headers, abortSignal: context.signal };
-    const provider = model as LanguageModelV3;
+    const provider = model as LanguageModelV4;
     const result = await (onText
       ? generateStreaming(provider, options, { headers: onHeaders, text: onText })
       : provider.doGenerate(options));
@@ -59,7 +64,7 @@ export async function generate(
     const usage = usageOf(result.usage);
     // A provider that reports no usage has not worked for nothing.
     const bill = usage.inputTokens + usage.outputTokens > 0 ? costOf(usage, tariff) : costAtMost(bound, tariff);
-    return { ...(await examine(storedReply(result), result.finishReason.raw, call.output)), usage, ...bill };
+    return { ...(await examine(result, call.output)), usage, ...bill };
   } catch (error) {
     const placed = place(error);
     const result = failure(error, placed, context.signal);
@@ -86,11 +91,8 @@ function place(error: unknown): Placement {
 }
 
 /** Half an answer must not pass for a whole one. */
-async function examine(
-  reply: StoredReply,
-  rawReason: string | undefined,
-  output: Schema | undefined,
-): Promise<CallResult> {
+async function examine(result: LanguageModelV4GenerateResult, output: Schema | undefined): Promise<CallResult> {
+  const [reply, rawReason] = [storedReply(result), result.finishReason.raw];
   const json = JSON.stringify(reply);
   if (Buffer.byteLength(json) > limits.replyBytes)
     return { ending: 'rejected', category: 'output_limit', message: new ReplyTooLarge().message };
@@ -120,7 +122,8 @@ async function examine(
   }
   if (calls > 0 || !output) return { ending: 'succeeded', json };
 
-  const answer = await parseAnswer(textOf(reply), output);
+  // A model may write drafts before its answer.
+  const answer = await parseAnswer(result.structuredOutputText ?? textOf(reply), output);
   if ('value' in answer) return { ending: 'succeeded', json: JSON.stringify({ ...reply, output: answer.picture }) };
   const flaw = `The answer must be JSON alone that fits this schema: ${JSON.stringify(jsonSchemaOf(output))}\nIt does not: ${answer.problem}`;
   return { ending: 'succeeded', json, flaw };

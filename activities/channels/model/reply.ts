@@ -1,4 +1,4 @@
-import type { LanguageModelV3GenerateResult, LanguageModelV3Usage } from '@ai-sdk/provider';
+import type { LanguageModelV4GenerateResult, LanguageModelV4Usage } from '@ai-sdk/provider';
 import { isTooDeep } from '../../../core/json.js';
 import { limits } from '../../../core/limits.js';
 import type { StoredReply, ToolCallPart } from '../../../core/reply.js';
@@ -14,7 +14,7 @@ export class ReplyTooLarge extends Error {
   }
 }
 
-export function storedReply({ content, finishReason, response }: LanguageModelV3GenerateResult): StoredReply {
+export function storedReply({ content, finishReason, response }: LanguageModelV4GenerateResult): StoredReply {
   const ids = new Set<string>();
   const parts = content.map((part) => {
     if (part.type !== 'tool-call') return storedPart(part);
@@ -43,7 +43,7 @@ export function assistantMessages({ content }: StoredReply): Message[] {
   return parts.length > 0 ? [{ role: 'assistant', content: parts as Part[] }] : [];
 }
 
-export function usageOf(usage: LanguageModelV3Usage | undefined): TokenUsage {
+export function usageOf(usage: LanguageModelV4Usage | undefined): TokenUsage {
   const count = (tokens: number | undefined): number =>
     Number.isSafeInteger(tokens) ? Math.max(0, tokens as number) : 0;
   return {

@@ -1,28 +1,28 @@
 import type {
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  LanguageModelV3Content,
-  LanguageModelV3GenerateResult,
-  LanguageModelV3Reasoning,
-  LanguageModelV3Text,
+  LanguageModelV4,
+  LanguageModelV4CallOptions,
+  LanguageModelV4Content,
+  LanguageModelV4GenerateResult,
+  LanguageModelV4Reasoning,
+  LanguageModelV4Text,
 } from '@ai-sdk/provider';
 import { limits } from '../../../core/limits.js';
 import { ReplyTooLarge, storedPart } from './reply.js';
 
-const PASSING = /^(stream-start|raw|tool-input-\w+)$/;
+const PASSING = /^(stream-start|ping|raw|tool-input-\w+)$/;
 
 /** Streams a reply into the form that a call without streaming gives. Nothing of a broken stream is kept. */
 export async function generateStreaming(
-  model: LanguageModelV3,
-  options: LanguageModelV3CallOptions,
+  model: LanguageModelV4,
+  options: LanguageModelV4CallOptions,
   on: { headers(headers: unknown): void; text(text: string): void },
-): Promise<LanguageModelV3GenerateResult> {
+): Promise<LanguageModelV4GenerateResult> {
   const { stream, response } = await model.doStream(options);
   on.headers(response?.headers);
-  const content: LanguageModelV3Content[] = [];
-  const blocks = new Map<string, LanguageModelV3Text | LanguageModelV3Reasoning>();
+  const content: LanguageModelV4Content[] = [];
+  const blocks = new Map<string, LanguageModelV4Text | LanguageModelV4Reasoning>();
   let about = {};
-  let result: LanguageModelV3GenerateResult | undefined;
+  let result: LanguageModelV4GenerateResult | undefined;
   let bytes = 0;
 
   for await (const part of stream) {
@@ -40,6 +40,7 @@ export async function generateStreaming(
       }
       // A reasoning signature comes with one of the last pieces.
       if ('providerMetadata' in part) block.providerMetadata = part.providerMetadata ?? block.providerMetadata;
+      if ('citations' in part) Object.assign(block, { citations: part.citations });
       if ('delta' in part) block.text += part.delta;
       if (part.type === 'text-delta') on.text(part.delta);
     } else if (part.type === 'error') {
@@ -51,7 +52,7 @@ export async function generateStreaming(
     } else if (part.type === 'finish') {
       result = { content, finishReason: part.finishReason, usage: part.usage, warnings: [], response: about };
     } else if (!PASSING.test(part.type)) {
-      content.push(part as LanguageModelV3Content);
+      content.push(part as LanguageModelV4Content);
     }
   }
   // Some providers make up a finish, and complete a half-written tool call, when a connection merely closes.
