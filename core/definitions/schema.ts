@@ -96,10 +96,8 @@ export const objectSchema = anySchema.superRefine((schema, context) => {
   }
 });
 
-export const callback = z.custom<(...args: never[]) => unknown>(
-  (value) => typeof value === 'function',
-  'must be a function',
-);
+// Not `z.custom`, whose message would replace that of a union around it.
+export const callback = z.instanceof(Function, { error: 'must be a function' });
 
 /** The names that every model provider accepts for a tool. */
 export const name = z.string().regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, "_" or "-"');

@@ -1,5 +1,5 @@
 import { mkdirSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { startCluster } from '../support/cluster.js';
 import { plannedConfig } from '../support/planned-agents.js';
 import { onBothStores, replay, test } from '../support/runtime.js';
@@ -138,7 +138,7 @@ onBothStores('random interleavings', (database) => {
     expect,
   }) => {
     let count = 0;
-    const property = fc.asyncProperty(scenario, async (planned) => {
+    const property = fc.property(scenario, async (planned) => {
       const own = `${folder}/${count++}`;
       mkdirSync(own);
       // A scenario in which nothing happened would prove nothing.

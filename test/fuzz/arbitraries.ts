@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 const { SEED = '1', RUNS = '1' } = process.env;
 

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, vi } from 'vitest';
 import { readAuditLog } from '../../cli/local/audit-log.js';
 import { readCases } from '../../replay/eval/cases.js';
@@ -31,13 +31,13 @@ vi.setConfig({ testTimeout: TIMEOUT_MS });
 
 const signer = signerOf('example.test/log', Buffer.alloc(32, 1));
 
-test('a checkpoint opens as it was signed, and not once it is changed', () => {
+test('a checkpoint opens as it was signed, and not once it is changed', async () => {
   const signed = fc.tuple(fc.nat(), fc.uint8Array({ minLength: 32, maxLength: 32 })).chain(([size, root]) => {
     const checkpoint = { origin: signer.name, size, root: Buffer.from(root) };
     const note = signNote(checkpointText(checkpoint), [signer]);
     return fc.tuple(fc.constant({ checkpoint, note }), mutated(Buffer.from(note)));
   });
-  fc.assert(
+  await fc.assert(
     fc.property(signed, ([{ checkpoint, note }, changed]) => {
       expect([note, `${changed}`].map((one) => openCheckpoint(one, [signer]))).toEqual([checkpoint, undefined]);
     }),
@@ -48,7 +48,7 @@ test('a checkpoint opens as it was signed, and not once it is changed', () => {
 
 test('a changed verifier key is refused, or is still that key', async () => {
   await fc.assert(
-    fc.asyncProperty(fc.oneof(mutated(Buffer.from(signer.text)), awkwardText), async (text) => {
+    fc.property(fc.oneof(mutated(Buffer.from(signer.text)), awkwardText), async (text) => {
       const { name, publicKey } = (await unlessRefused(() => verifierOf(`${text}`))) ?? signer;
       expect([name, publicKey.equals(signer.publicKey)]).toEqual([signer.name, true]);
     }),
@@ -60,7 +60,7 @@ test("a run's token is found in any wrapping, and a changed one names no other r
   const { keyring } = await openTrail({ defer, folder });
   const meant = { runId: newId('run'), credential: 'vendor' };
   const token = mintRunToken(keyring, meant);
-  fc.assert(
+  await fc.assert(
     fc.property(awkwardText, mutated(Buffer.from(token)), (around, changed) => {
       expect(readRunToken(keyring, around + token + around)).toEqual(meant);
       expect(readRunToken(keyring, `${changed}`)).toEqual(changed.includes(token) ? meant : undefined);
@@ -93,11 +93,11 @@ test('an export verifies however it is split, and never once it is changed', asy
       .map((line) => lines.with(at, line)),
   );
   await fc.assert(
-    fc.asyncProperty(inPieces(file), async (pieces) => (await verifyExport(pieces, keys)).ok),
+    fc.property(inPieces(file), async (pieces) => (await verifyExport(pieces, keys)).ok),
     depth(20),
   );
   await fc.assert(
-    fc.asyncProperty(
+    fc.property(
       fc.oneof(
         mutated(file),
         edited.map((all) => Buffer.from(all.join(''))),
@@ -110,7 +110,7 @@ test('an export verifies however it is split, and never once it is changed', asy
   );
   // Replay asks for no key, so anyone can give a changed file a last line that fits it.
   await fc.assert(
-    fc.asyncProperty(edited, async (all) => {
+    fc.property(edited, async (all) => {
       const body = all.slice(0, -1).join('');
       const resigned = Buffer.from(
         body + lineOf({ $: 'end', note: signNote(endText(hash('sha256', body)), [signer]) }),
@@ -121,12 +121,12 @@ test('an export verifies however it is split, and never once it is changed', asy
   );
 });
 
-test("a vendor's log gives the same ids as CSV, JSON and JSON Lines", ({ folder }) => {
+test("a vendor's log gives the same ids as CSV, JSON and JSON Lines", async ({ folder }) => {
   const rows = fc.array(
     fc.record({ request_id: fc.stringMatching(/^req_\w{1,9}$/), note: madeOf(',', ';', '"', '\n', '|', 'a') }),
     { minLength: 1 },
   );
-  fc.assert(
+  await fc.assert(
     fc.property(rows, fc.constantFrom(',', ';', '\t', '|'), (entries, delimiter) => {
       const cell = (text) => `"${text.replaceAll('\0', '').replaceAll('"', '""')}"`;
       const table = [['request_id', 'note'], ...entries.map(({ request_id, note }) => [request_id, cell(note)])];
@@ -152,7 +152,7 @@ test('any other log is read or refused, and no id comes from a column that it la
   const entry = { request_id: 'req_1', status: 200, '': 'x', tags: [1] };
   const json = fc.oneof(awkwardJson, altered([entry]), altered({ data: [entry] })).map((one) => JSON.stringify(one));
   await fc.assert(
-    fc.asyncProperty(fc.oneof(csv, json), async (text) => {
+    fc.property(fc.oneof(csv, json), async (text) => {
       writeFileSync(join(folder, 'log'), text);
       const entries = (await unlessRefused(() => readAuditLog(join(folder, 'log'), {}))) ?? [];
       expect(entries.filter(({ key, callId }) => key ?? callId)).toEqual([]);
@@ -178,7 +178,7 @@ test('a case is read or refused', async ({ folder }) => {
     mutated(Buffer.from(JSON.stringify(usual))),
   );
   await fc.assert(
-    fc.asyncProperty(changed, async (text) => {
+    fc.property(changed, async (text) => {
       expect((await unlessRefused(() => read(text))) ?? [usual]).toMatchObject([{ agent: expect.any(String) }]);
     }),
     depth(),

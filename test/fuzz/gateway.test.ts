@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { defineAgent } from 'ledgerun';
 import { expect } from 'vitest';
 import { asProcess, startApi } from '../support/api.js';
@@ -36,7 +36,7 @@ onBothStores('the gateway', (database) => {
     });
     const runtime = await start(coder, { databaseUrl: await database() });
     const [failures, statuses] = [[], new Set()];
-    for (const { path, body, headers } of fc.sample(requests, depth(25))) {
+    for (const { path, body, headers } of await fc.sample(requests, depth(25))) {
       // A run that has made many errors would pause, and hold its next request back.
       const { id, tokens } = await asProcess(runtime, defer);
       const left = new AbortController();

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect } from 'vitest';
 import { z } from 'zod';
 import { routes } from '../../server/routes.js';
@@ -79,7 +79,7 @@ onBothStores('the HTTP API', (database) => {
     const ends = (route) => Number(/revo|eras|lock|close|deny/.test(route.path));
     const [failures, statuses] = [[], new Set()];
     for (const route of routes.toSorted((a, b) => ends(a) - ends(b))) {
-      for (const { path, headers, ...init } of fc.sample(requestsTo(route, world), depth(10))) {
+      for (const { path, headers, ...init } of await fc.sample(requestsTo(route, world), depth(10))) {
         const response = await fetch(runtime.url + path, {
           ...init,
           headers: { ...headers, authorization: `Bearer ${runtime.token}` },

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { learnSecret, scrubber, scrubJson, scrubText } from '../../activities/gate/scrub.js';
 import { brief } from '../../cli/output/text.js';
@@ -13,7 +13,7 @@ import { awkwardJson, awkwardText, depth, inPieces, madeOf, TIMEOUT_MS } from '.
 
 vi.setConfig({ testTimeout: TIMEOUT_MS });
 
-test('parseExactly keeps the digits of a large integer, and agrees with JSON.parse on all else', () => {
+test('parseExactly keeps the digits of a large integer, and agrees with JSON.parse on all else', async () => {
   const text = madeOf('"', '\\', ':', ',', '[', '12345678901234567890', '-', ' ');
   const { tree } = fc.letrec((tie) => ({
     tree: fc.oneof(
@@ -26,7 +26,7 @@ test('parseExactly keeps the digits of a large integer, and agrees with JSON.par
       fc.tuple(text, tie('tree')).map(([key, [json, one]]) => [`{${JSON.stringify(key)}:\n${json}}`, { [key]: one }]),
     ),
   }));
-  fc.assert(
+  await fc.assert(
     fc.property(tree, ([json, value]) => void expect(parseExactly(json)).toEqual(value)),
     depth(),
   );
@@ -36,9 +36,9 @@ test('parseExactly takes a string with millions of escapes', () => {
   expect(parseExactly(`[12345678901234567890,"${'\\n'.repeat(6e6)}"]`)[0]).toBe('12345678901234567890');
 });
 
-test('a marked value is masked wherever it stands, and the rest stays JSON', () => {
+test('a marked value is masked wherever it stands, and the rest stays JSON', async () => {
   const value = madeOf('"', '\\', '.', '(', '$', '\n', 'é').map((text) => `PIN${text}-0417`);
-  fc.assert(
+  await fc.assert(
     fc.property(value, awkwardText, awkwardJson, (pin, around, other) => {
       const json = JSON.stringify([other, around + pin + around, JSON.stringify({ pin }), { [pin]: 1 }]);
       const masked = masker([['pin', pin]])(json);
@@ -49,9 +49,9 @@ test('a marked value is masked wherever it stands, and the rest stays JSON', () 
   );
 });
 
-test('no start of a text shows a secret that the whole text hides', () => {
+test('no start of a text shows a secret that the whole text hides', async () => {
   const secret = fc.constantFrom('sk-ZZZZ1234ZZZZ1234ZZZZ', 'Bearer ZZZZ1234ZZZZ1234ZZZZ', 'password: ZZZZ1234ZZZZ');
-  fc.assert(
+  await fc.assert(
     fc.property(madeOf(' ', '\n', 'key', '=', 'é'), secret, fc.nat(60), (before, one, length) => {
       const start = `${before} ${one} and so on`.slice(0, length);
       expect(start.startsWith(settledPart(start))).toBe(true);
@@ -68,11 +68,11 @@ test('masks take a word of megabytes, and JSON of any depth', () => {
   expect(masked.map((json) => JSON.parse(json))).toEqual([MASKED, MASKED, MASKED]);
 });
 
-test('a secret is scrubbed alike however its bytes are split, and from JSON without breaking it', () => {
+test('a secret is scrubbed alike however its bytes are split, and from JSON without breaking it', async () => {
   const secret = 'nabab/ab"+é-7f3a91';
   learnSecret(secret);
   const text = madeOf(secret, secret.slice(0, 5), secret.slice(5), encodeURIComponent(secret), '\\', '\n');
-  fc.assert(
+  await fc.assert(
     fc.property(
       text.chain((whole) => inPieces(Buffer.from(whole))),
       (pieces) => {
@@ -89,8 +89,8 @@ test('a secret is scrubbed alike however its bytes are split, and from JSON with
   );
 });
 
-test('each quotation that is found stands in its statement', () => {
-  fc.assert(
+test('each quotation that is found stands in its statement', async () => {
+  await fc.assert(
     fc.property(madeOf('"', '“', '”', '„', '«', '»', ' ', '.', 'a', '\n'), (given) => {
       // A mark could combine with the quotation mark before it.
       const statement = given.replace(/\p{M}/gu, '');
@@ -101,24 +101,24 @@ test('each quotation that is found stands in its statement', () => {
   );
 });
 
-test('a shell reads each quoted word back as it was', () => {
+test('a shell reads each quoted word back as it was', async () => {
   const word = madeOf("'", '"', '\\', '$HOME', '`', '\n', '*', ' ', '!', '~', ';').map((one) =>
     one.replaceAll('\0', ''),
   );
-  const words = fc.sample(word, depth());
+  const words = await fc.sample(word, depth());
   const output = execFileSync('sh', { input: `printf '%s\\0' ${words.map(quote).join(' ')}`, encoding: 'utf8' });
   expect(output.split('\0').slice(0, -1)).toEqual(words);
 });
 
-test('a duration is whole milliseconds above zero, or is refused', () => {
+test('a duration is whole milliseconds above zero, or is refused', async () => {
   const units = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-  fc.assert(
+  await fc.assert(
     fc.property(fc.integer({ min: 1, max: 3650 }), fc.constantFrom(...Object.keys(units)), (count, unit) => {
       expect(toMs(duration.parse(`${count}${unit}`))).toBe(count * units[unit]);
     }),
     depth(),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.oneof(madeOf('1', '.', '-', 'e', 's', 'y', ' '), awkwardJson, fc.double()), (value) => {
       const { success } = duration.safeParse(value);
       expect(!success || (Number.isSafeInteger(toMs(value)) && toMs(value) > 0)).toBe(true);
@@ -127,9 +127,9 @@ test('a duration is whole milliseconds above zero, or is refused', () => {
   );
 });
 
-test('nothing that drives a terminal or hides text gets through', () => {
+test('nothing that drives a terminal or hides text gets through', async () => {
   const hidden = /[\p{C}\p{Zl}\p{Zp}](?<![\p{Co}\p{Cn}])/u;
-  fc.assert(
+  await fc.assert(
     fc.property(madeOf('\x1b[2J', '\x9b', '\r', '\n', '\t', '\u202e', '\u2028', '\u{e0041}', '😀'), (text) => {
       expect(safe(text) + brief(text, 9) + safeLines(text, true).replace(/[\n\t]/g, '')).not.toMatch(hidden);
       expect(safe(safe(text))).toBe(safe(text));

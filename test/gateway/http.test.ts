@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gzipSync } from 'node:zlib';
+import { gzipSync, zstdCompressSync } from 'node:zlib';
 import { defineTool, httpTool, ToolError } from 'ledgerun';
 import Stripe from 'stripe';
 import { z } from 'zod';
@@ -208,6 +208,14 @@ test.concurrent('secrets rotate without a restart, and none that comes back is k
   expect(run.output).toContain('Bearer [secret]');
   const history = JSON.stringify(await runtime.temporal.client.workflow.getHandle(run.id).fetchHistory());
   expect((await wholeTrail(runtime, run.id)) + history + bytesUnder(folder)).not.toMatch(/marker-|bWFya2Vy/);
+});
+
+test.concurrent('an answer in zstd is unpacked, and so scrubbed', async ({ start, expect }) => {
+  const api = await startApi(({ headers }, response) => {
+    response.writeHead(200, { 'content-encoding': 'zstd' }).end(zstdCompressSync(headers.authorization));
+  });
+  const runtime = await start(agent(payTool(api.credential())));
+  expect((await runtime.run('agent', 'Go.')).output).toContain('Bearer [secret]');
 });
 
 test.concurrent('a missing secret and the wrong agent send nothing, and say why', async ({ start, expect }) => {

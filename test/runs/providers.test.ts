@@ -3,6 +3,7 @@ import { createOpenAI } from '@ai-sdk/openai';
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { scriptedModel } from 'ledgerun/testing';
 import { z } from 'zod';
+import { generateStreaming } from '../../activities/channels/model/stream.js';
 import { boundOf } from '../../activities/channels/proxy/model.js';
 import { chatCompletion, startProvider } from '../support/provider.js';
 import { agent, latch, test } from '../support/runtime.js';
@@ -188,4 +189,36 @@ test('an answer is on record also if the next message is there already', async (
   sent.open();
   expect(await runtime.waitingFor(id, 'budget')).toMatchObject({ output: 'Answer 1.' });
   expect(await runtime.events(id, 'message.answered')).toHaveLength(2);
+});
+
+test("OpenAI's final answer is parsed without the remarks before it", async ({ start, expect }) => {
+  const message = (phase, text) => ({
+    type: 'message',
+    role: 'assistant',
+    id: phase,
+    phase,
+    content: [{ type: 'output_text', text, annotations: [] }],
+  });
+  const provider = await startProvider(() => ({
+    id: 'resp_1',
+    output: [message('commentary', 'Let me add that up.'), message('final_answer', '{"total":3}')],
+    usage: { input_tokens: 10, output_tokens: 5 },
+  }));
+  const fields = { model: createOpenAI(provider)('gpt-5'), output: z.object({ total: z.number() }) };
+  const runtime = await start(agent([], [], fields));
+  expect([(await runtime.run('agent', 'Go.')).output, provider.requests.length]).toEqual([{ total: 3 }, 1]);
+});
+
+test("a streamed reply keeps its citations, and none of the stream's pings", async ({ expect }) => {
+  const citations = [{ citedText: 'Paid in full.' }];
+  const parts = [
+    { type: 'text-start', id: 'a' },
+    { type: 'ping' },
+    { type: 'text-delta', id: 'a', delta: 'Paid.' },
+    { type: 'text-end', id: 'a', citations },
+    { type: 'finish', finishReason: { unified: 'stop' } },
+  ];
+  const model = { doStream: () => ({ stream: ReadableStream.from(parts) }) };
+  const { content } = await generateStreaming(model, {}, { headers() {}, text() {} });
+  expect(content).toEqual([{ type: 'text', text: 'Paid.', citations }]);
 });

@@ -1,6 +1,6 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { defineAgent } from 'ledgerun';
 import { scriptedModel } from 'ledgerun/testing';
 import { expect } from 'vitest';
@@ -61,7 +61,7 @@ onBothStores('an export', (database) => {
     const fails = async (changed) =>
       expect(await verified(Buffer.concat(changed), keys)).toMatchObject({ ok: false, faults: [{}] });
     await fc.assert(
-      fc.asyncProperty(changes, async (changed) => void (await fails(changed))),
+      fc.property(changes, async (changed) => void (await fails(changed))),
       { seed: 9162, numRuns: 600 },
     );
 
