@@ -19,6 +19,8 @@ export interface StoredReply {
   /** The model and response id that the provider reported. */
   modelId?: string;
   responseId?: string;
+  /** The text of the answer, where the provider tells it from remarks and drafts. */
+  structuredOutputText?: string;
   /** The answer, parsed by the schema that it was asked to fit. */
   output?: unknown;
 }
@@ -29,6 +31,11 @@ export function toolCallsOf({ content }: StoredReply): ToolCallPart[] {
 
 export function textOf({ content }: StoredReply): string {
   return content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+/** What is to fit an output schema. */
+export function outputTextOf(reply: StoredReply): string {
+  return reply.structuredOutputText ?? textOf(reply);
 }
 
 export function answerOf(reply: StoredReply): unknown {

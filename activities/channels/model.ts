@@ -7,7 +7,7 @@ import { check, jsonSchemaOf, type Schema } from '../../core/definitions/schema.
 import { toMs } from '../../core/duration.js';
 import { withCause } from '../../core/errors.js';
 import type { ModelRequest, Request } from '../../core/protocol.js';
-import { type StoredReply, textOf, toolCallsOf } from '../../core/reply.js';
+import { outputTextOf, type StoredReply, toolCallsOf } from '../../core/reply.js';
 import { type Message, runInput, toMessages } from '../../core/schemas/messages.js';
 import type { Operation, RunState } from '../../core/state/run.js';
 import { type Marked, markedIn, marksAny } from '../../core/text/marks.js';
@@ -166,7 +166,7 @@ function markedInReply(agent: Agent, reply: StoredReply): Marked[] {
   const inCalls = toolCallsOf(reply).flatMap(({ toolName, input }) =>
     markedIn(ownTools(agent).find(({ name }) => name === toolName)?.input, input),
   );
-  return [...inCalls, ...markedIn(agent.output, textOf(reply))];
+  return [...inCalls, ...markedIn(agent.output, outputTextOf(reply))];
 }
 
 export async function resolveModel(

@@ -62,6 +62,17 @@ test.concurrent("an undo's plan masks values that it has shortened", async ({ st
   expect(preview.match(/Zoe|\[masked\]/g)).toEqual(['[masked]', '[masked]']);
 });
 
+test.concurrent('a marked field of an answer is masked also after remarks', async ({ start, expect }) => {
+  const answer = JSON.stringify({ iban: IBAN });
+  const scripted = scriptedModel([`Let me see. ${answer}`]);
+  const doGenerate = async (options) => ({ ...(await scripted.doGenerate(options)), structuredOutputText: answer });
+  const output = z.object({ iban: sensitive(z.string()).transform((iban) => iban.slice(-4)) });
+  const runtime = await start(agent([], [], { model: { ...scripted, doGenerate }, output }));
+  const { id, status } = await runtime.run('agent', 'Go.');
+  expect(status).toBe('completed');
+  expect(await exported(runtime.client, id, { content: true })).not.toContain(IBAN);
+});
+
 test.concurrent('a fork masks a subject that its run has marked', async ({ start, expect }) => {
   const runtime = await start(agent([], ['Done.'], { context: account }));
   const { id } = await runtime.run('agent', 'Go.', { context: { iban: IBAN }, subjects: [IBAN] });

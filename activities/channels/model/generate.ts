@@ -1,9 +1,4 @@
-import type {
-  LanguageModelV4,
-  LanguageModelV4CallOptions,
-  LanguageModelV4GenerateResult,
-  LanguageModelV4Prompt,
-} from '@ai-sdk/provider';
+import type { LanguageModelV4, LanguageModelV4CallOptions, LanguageModelV4Prompt } from '@ai-sdk/provider';
 import { type Placement, requestIdOf, singleRequest } from '../../../core/decisions/classify.js';
 import { type Bound, costAtMost, costOf, type Tariff } from '../../../core/decisions/cost.js';
 import type { LanguageModel } from '../../../core/definitions/agent.js';
@@ -12,7 +7,7 @@ import { messageOf } from '../../../core/errors.js';
 import { isTooDeep } from '../../../core/json.js';
 import { limits } from '../../../core/limits.js';
 import { depict } from '../../../core/picture.js';
-import { textOf, toolCallsOf } from '../../../core/reply.js';
+import { outputTextOf, type StoredReply, textOf, toolCallsOf } from '../../../core/reply.js';
 import type { Message } from '../../../core/schemas/messages.js';
 import type { CallContext, CallResult } from '../../gate/action.js';
 import { failure } from '../function.js';
@@ -64,7 +59,7 @@ export async function generate(
     const usage = usageOf(result.usage);
     // A provider that reports no usage has not worked for nothing.
     const bill = usage.inputTokens + usage.outputTokens > 0 ? costOf(usage, tariff) : costAtMost(bound, tariff);
-    return { ...(await examine(result, call.output)), usage, ...bill };
+    return { ...(await examine(storedReply(result), result.finishReason.raw, call.output)), usage, ...bill };
   } catch (error) {
     const placed = place(error);
     const result = failure(error, placed, context.signal);
@@ -91,8 +86,11 @@ function place(error: unknown): Placement {
 }
 
 /** Half an answer must not pass for a whole one. */
-async function examine(result: LanguageModelV4GenerateResult, output: Schema | undefined): Promise<CallResult> {
-  const [reply, rawReason] = [storedReply(result), result.finishReason.raw];
+async function examine(
+  reply: StoredReply,
+  rawReason: string | undefined,
+  output: Schema | undefined,
+): Promise<CallResult> {
   const json = JSON.stringify(reply);
   if (Buffer.byteLength(json) > limits.replyBytes)
     return { ending: 'rejected', category: 'output_limit', message: new ReplyTooLarge().message };
@@ -122,8 +120,7 @@ async function examine(result: LanguageModelV4GenerateResult, output: Schema | u
   }
   if (calls > 0 || !output) return { ending: 'succeeded', json };
 
-  // A model may write drafts before its answer.
-  const answer = await parseAnswer(result.structuredOutputText ?? textOf(reply), output);
+  const answer = await parseAnswer(outputTextOf(reply), output);
   if ('value' in answer) return { ending: 'succeeded', json: JSON.stringify({ ...reply, output: answer.picture }) };
   const flaw = `The answer must be JSON alone that fits this schema: ${JSON.stringify(jsonSchemaOf(output))}\nIt does not: ${answer.problem}`;
   return { ending: 'succeeded', json, flaw };

@@ -14,7 +14,8 @@ export class ReplyTooLarge extends Error {
   }
 }
 
-export function storedReply({ content, finishReason, response }: LanguageModelV4GenerateResult): StoredReply {
+export function storedReply(result: LanguageModelV4GenerateResult): StoredReply {
+  const { content, finishReason, response, structuredOutputText } = result;
   const ids = new Set<string>();
   const parts = content.map((part) => {
     if (part.type !== 'tool-call') return storedPart(part);
@@ -24,7 +25,13 @@ export function storedReply({ content, finishReason, response }: LanguageModelV4
     ids.add(toolCallId);
     return { ...part, toolCallId };
   });
-  return { content: parts, finishReason: finishReason.unified, modelId: response?.modelId, responseId: response?.id };
+  return {
+    content: parts,
+    finishReason: finishReason.unified,
+    modelId: response?.modelId,
+    responseId: response?.id,
+    structuredOutputText,
+  };
 }
 
 export function storedPart<T extends object>(part: T): Omit<T, 'data'> & { data?: string } {
